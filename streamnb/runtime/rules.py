@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
+from streamnb.config.kinds import KINDS
 from streamnb.config.model import Learning, ModelSettings
 from streamnb.config.settings import Settings
 from streamnb.core.fold import Fold
@@ -39,7 +40,7 @@ class Rules:
             settings = self._settings.of_model(name)
             spec = stored or registry.newest_spec(settings)
             known = self._known[name] = ModelRules(
-                stored, spec.model_dump(), Style.of(spec), settings
+                stored, spec.as_record(), Style.of(spec), settings
             )
             if stored and self.warns:
                 self._warn(name, stored, settings)
@@ -60,9 +61,9 @@ class Rules:
         newest = registry.newest_spec(stored).version
         if stored.version < newest and self._is_new(table, "version"):
             logger.warning(
-                "model %r has version %d of the %s arithmetic, and can have version %d: "
-                "`streamnb challenge` builds that beside it, and `streamnb promote` switches.",
-                *(name, stored.version, stored.kind, newest),
+                "model %r has version %d of the %s arithmetic, and can have version %d. %s "
+                "`streamnb challenge` builds the new beside it, and `streamnb promote` switches.",
+                *(name, stored.version, stored.kind, newest, KINDS[stored.kind].why_upgrade),
             )
 
     def _is_new(self, *what: str) -> bool:
