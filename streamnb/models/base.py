@@ -17,7 +17,7 @@ from streamnb.models.evidence import CONTRIBUTION_WORDS, SCORE_ONLY, Batch, batc
 from streamnb.models.explanation import Weighed, explain
 from streamnb.models.fields import WIDTH, Place, located, with_fields
 from streamnb.models.keys import Spaces
-from streamnb.models.protocol import ENOUGH, Model, Run, Taught, Terms
+from streamnb.models.protocol import ENOUGH, Model, Run, SourceTrust, Taught, Terms
 from streamnb.models.shares import Shares
 from streamnb.packing import KINDS, NUMBER, VECTOR, Field, fields_of, header_of, values_of
 
@@ -53,6 +53,7 @@ class Base(ABC):
         self.fields: dict[Field, Place] = {}
         self._labels: dict[str | None, int] = {None: SCORE_ONLY}
         self._slots = [0, 0]  # in use: for fields of tokens, and of numbers
+        self._width = 0  # the numbers in all fields
         self._has_vectors = False
         self._subtracted = 0
         self._usual_header = b"\0"  # the last one with no new field and no vector; none starts so
@@ -77,6 +78,8 @@ class Base(ABC):
         labels: Sequence[str | None],
         standings: Sequence[int] | None = None,
         parent: Model | None = None,
+        sources: Sequence[str] | None = None,
+        places: Sequence[int] | None = None,
     ) -> Run:
         if (first := labels[0]) is not None:
             if first not in self._labels:
@@ -123,8 +126,38 @@ class Base(ABC):
         numbers.unlearn(s.numbers, words, fields, index)
         self._subtract(words, fields, index, np.frombuffer(contribution, np.int64).tolist())
 
+    def rename(self, old: str, new: str) -> None:
+        if new in self._labels:
+            raise ValueError(f"the model has a class {new!r} already")
+        self._labels[new] = self._labels.pop(old)
+        self.classes = [new if label == old else label for label in self.classes]
+        self._subtracted += 1
+        self._grow_classes(0)
+
+    def retire(self, label: str) -> None:
+        self._empty_class(self._labels[label], None)
+
+    def merge(self, old: str, into: str) -> None:
+        if old != into:
+            self._empty_class(self._labels[old], self._labels[into])
+
+    def _empty_class(self, label: int, heir: int | None) -> None:
+        s = self.statistics
+        widths = [place.width for place in self.fields.values() if place.width]
+        moved = numbers.move_class(s.numbers, widths, len(self.classes), label, heir)
+        self.statistics = s._replace(numbers=moved)
+        move_column(s.lessons, label, heir)
+        self._move_class(label, heir)
+        self._subtracted += 1
+
     def has_class(self, label: str) -> bool:
         return label in self._labels
+
+    def numbers_after(self, features: bytes, label: str | None) -> int:
+        new = self.new_fields(features) if features else []
+        widths = _widths(features) if new else {}
+        width = self._width + sum(widths[field] for field in new)
+        return width * (len(self.classes) + (label not in self._labels))
 
     def new_fields(self, features: bytes) -> list[Field]:
         if features.startswith(self._usual_header):
@@ -168,6 +201,9 @@ class Base(ABC):
 
     def is_suspect(self, contribution: bytes) -> bool:
         return False
+
+    def source_trust(self) -> dict[str, SourceTrust]:
+        return {}
 
     def class_lessons(self) -> dict[str, int]:
         lessons = zip(self.classes, self.statistics.lessons.tolist(), strict=True)
@@ -251,6 +287,7 @@ class Base(ABC):
             place = Place(self._slots[width > 0], self._input_for(field), width)
             self.fields[field] = new[field] = place
             self._slots[width > 0] += 1
+            self._width += width
             self._has_vectors |= field.kind == VECTOR
         if new:
             directory = with_fields(self.statistics.directory, new)
@@ -299,6 +336,10 @@ class Base(ABC):
         """All of a lesson but its count in `lessons` and its moments for ever, which are done."""
 
     @abstractmethod
+    def _move_class(self, label: int, heir: int | None) -> None:
+        """Hand to the heir, or drop, all of a class but its `lessons` and `numbers`."""
+
+    @abstractmethod
     def _grow_classes(self, extra: int) -> None: ...
 
     @abstractmethod
@@ -307,6 +348,12 @@ class Base(ABC):
     @abstractmethod
     def _check(self) -> None:
         """Raise ValueError if loaded statistics, of the right shapes, could mislead a kernel."""
+
+
+def move_column(by_class: NDArray[Any], label: int, heir: int | None) -> None:
+    if heir is not None:
+        by_class[..., heir] += by_class[..., label]
+    by_class[..., label] = 0
 
 
 def _widths(features: bytes) -> dict[Field, int]:

@@ -71,6 +71,27 @@ def count_pages(counts: Counts) -> Iterator[Ints]:
         yield rows[:filled]
 
 
+def counts_of(counts: Counts, label: int) -> Ints:
+    """One class's counts, as rows of (key, count)."""
+    return np.concatenate([page[page[:, 1] == label, ::2] for page in count_pages(counts)])
+
+
+def move_class(counts: Counts, classes: int, label: int, heir: int | None) -> Counts:
+    """Add a class's counts to the heir's, or drop them."""
+    rows = counts_of(counts, label)
+    _add_all(counts, rows, label, -1)
+    if heir is not None:
+        counts = with_room(counts, 1, most_cells(counts, len(rows), classes))
+        _add_all(counts, rows, heir, 1)
+    return counts
+
+
+@kernel
+def _add_all(counts: Counts, rows: Ints, label: int, sign: int) -> None:
+    for row in range(len(rows)):
+        add(counts, rows[row, 0], label, sign * rows[row, 1])
+
+
 @kernel
 def most_cells(counts: Counts, keys: int, classes: int) -> int:
     """The most cells that it can take to add to so many keys, in one class."""

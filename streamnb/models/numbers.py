@@ -8,7 +8,7 @@ import numpy as np
 from streamnb.jit import Floats, Ints, Words, inner, kernel, signed
 from streamnb.models import counts
 from streamnb.models.counts import Counts, add, cell_of, most_cells, size_of
-from streamnb.models.fields import SLOT, WIDTH, holds_numbers, number_of
+from streamnb.models.fields import COLUMNS, SLOT, WIDTH, holds_numbers, number_of
 from streamnb.models.moments import LIMBS, MEAN, SQUARES, WEIGHT, add_exactly, recompute, welford
 
 
@@ -53,6 +53,37 @@ def listed(numbers: Numbers) -> Iterator[tuple[int, int, int]]:
 def recompute_rows(numbers: Numbers, first: int, width: int) -> None:
     for row in range(first, first + width):
         recompute(numbers.moments[row, 0], numbers.sums[row])
+
+
+def claim(numbers: Numbers, slot: int, label: int, width: int, classes: int) -> tuple[Numbers, int]:
+    """The first row of a field and class, which may be new, and the numbers with room for it."""
+    needed = np.zeros((1, COLUMNS), np.int64)
+    needed[0, WIDTH] = width
+    numbers = with_room(numbers, needed, classes)
+    return numbers, claim_rows(numbers, slot, label, width)
+
+
+def move_class(
+    numbers: Numbers, widths: list[int], classes: int, label: int, heir: int | None
+) -> Numbers:
+    """Add a class's values to the heir's, or drop them. The heir keeps its short time scales."""
+    for slot, width in enumerate(widths):
+        if (start := row_of(numbers.places, slot, label)) < 0:
+            continue
+        rows = slice(start, start + width)
+        if heir is not None:
+            numbers, first = claim(numbers, slot, heir, width, classes)
+            add_rows(numbers, first, numbers, rows)
+        numbers.moments[rows], numbers.sums[rows] = 0.0, 0
+    return numbers
+
+
+def add_rows(numbers: Numbers, first: int, other: Numbers, rows: slice) -> None:
+    """Add rows of `other` to those from `first` on, exactly."""
+    width = rows.stop - rows.start
+    numbers.sums[first : first + width] += other.sums[rows]
+    numbers.moments[first : first + width, 0, WEIGHT] += other.moments[rows, 0, WEIGHT]
+    recompute_rows(numbers, first, width)
 
 
 @inner

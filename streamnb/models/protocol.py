@@ -12,6 +12,7 @@ from streamnb.packing import Field
 NOT_IN_FORCE = -1.0  # in place of the probability of a class without lessons
 ENOUGH = -1  # in `Run.lacking`
 BLIND = -2  # there too: the model, and its parent, know no field of the event
+UNFAMILIAR = -3  # and there: the event is like no lesson
 
 # How far a lesson's label is to be believed.
 GIVEN = 0  # by a person, who may be wrong
@@ -29,8 +30,14 @@ class Run(NamedTuple):
     classes: list[str]  # the columns of `probabilities`; more may be appended later
     probabilities: list[list[float]]
     supports: list[int]  # the lessons of the second largest class
-    lacking: list[int]  # a class with too few lessons to trust this verdict, ENOUGH or BLIND
+    lacking: list[int]  # a class with too few lessons for this verdict, or a value from above
     contributions: list[bytes]  # what the lesson added, so that it can be subtracted
+
+
+class SourceTrust(NamedTuple):
+    labels: int  # that the model has learned from this source
+    trust: float  # 1 for a source as careful as the others, and 0 for one whose labels say nothing
+    distrusted: bool  # the trust is so low that someone should look at the source
 
 
 class Model(Protocol):
@@ -52,8 +59,14 @@ class Model(Protocol):
         labels: Sequence[str | None],
         standings: Sequence[int] | None = None,
         parent: "Model | None" = None,
+        sources: Sequence[str] | None = None,
+        places: Sequence[int] | None = None,
     ) -> Run:
-        """Score each event, and then learn its label, if any. Only the first may be unfamiliar."""
+        """Score each event, and then learn its label, if any.
+
+        Only the first may bring a new class or field. `sources` says who gave each label. `places`
+        are the lessons' places in the ledger, by which explanations name them, and change nothing.
+        """
 
     def familiar(
         self, features: Sequence[bytes], labels: Sequence[str | None], start: int, stop: int
@@ -62,7 +75,22 @@ class Model(Protocol):
 
     def unlearn(self, features: bytes, label: str, contribution: bytes) -> None: ...
 
+    def rename(self, old: str, new: str) -> None:
+        """Give a class a name that the model does not have yet."""
+
+    def retire(self, label: str) -> None:
+        """Take a class out of force. Its lessons can no longer be unlearned one by one."""
+
+    def merge(self, old: str, into: str) -> None:
+        """Add a class's statistics to those of another that the model has, and retire it."""
+
     def has_class(self, label: str) -> bool: ...
+
+    def numbers_after(self, features: bytes, label: str | None) -> int:
+        """The numbers in all fields, times the classes, once this lesson is learned.
+
+        Only a lesson that is not `familiar` can raise it.
+        """
 
     def new_fields(self, features: bytes) -> list[Field]: ...
 
@@ -85,6 +113,9 @@ class Model(Protocol):
 
     def is_suspect(self, contribution: bytes) -> bool:
         """Whether the lesson's label was probably wrong."""
+
+    def source_trust(self) -> dict[str, SourceTrust]:
+        """For the sources that the model keeps track of, if it does."""
 
     def class_lessons(self) -> dict[str, int]:
         """The lessons in force, by class."""

@@ -24,7 +24,7 @@ from streamnb.models.adaptive.statistics import (
     shared_scratch,
 )
 from streamnb.models.adaptive.values import catch_up
-from streamnb.models.base import CONTRIBUTION, Base, Size, Steps
+from streamnb.models.base import CONTRIBUTION, Base, Size, Steps, move_column
 from streamnb.models.digest import checksum
 from streamnb.models.evidence import CORRECTED, SCORE_ONLY, batch_of
 from streamnb.models.explanation import Weighed
@@ -53,6 +53,7 @@ INPUTS: dict[int, dict[int | str, dict[str, float]]] = {
     },
 }
 JUNK = "spam"  # the class whose verdict loses a message
+_BY_CLASS = "class_weights", "class_tokens", "class_counts", "mislabelled", "overlaps"
 _ALONE = np.zeros(0, np.int64)
 
 
@@ -202,9 +203,17 @@ class Model(Base):
             self._first_weights += self._inputs[field.kind].values()
         return self._last_input[field.kind]
 
+    def _move_class(self, label: int, heir: int | None) -> None:
+        s, classes = self.statistics, len(self.classes)
+        for name in _BY_CLASS:
+            move_column(getattr(s, name), label, heir)
+        self.statistics = s._replace(
+            counts=counts.move_class(s.counts, classes, label, heir),
+            copies=counts.move_class(s.copies, classes, label, heir),
+        )
+
     def _grow_classes(self, extra: int) -> None:
-        by_class = "class_weights", "class_tokens", "class_counts", "mislabelled", "overlaps"
-        self._lengthen(extra, *by_class)
+        self._lengthen(extra, *_BY_CLASS)
 
     def _grow_fields(self, token_slots: int, number_slots: int) -> None:
         self._lengthen(number_slots - len(self.statistics.clocks), "clocks")

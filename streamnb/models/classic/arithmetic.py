@@ -10,7 +10,7 @@ from streamnb.models.classic import lessons
 from streamnb.models.classic.model import Model
 from streamnb.models.counts import NOTE, add, count_pages
 from streamnb.models.evidence import words_of
-from streamnb.models.fields import COLUMNS, WIDTH, located
+from streamnb.models.fields import located
 from streamnb.models.keys import key_of
 from streamnb.models.moments import WEIGHT, add_exactly, exact_sums
 
@@ -58,17 +58,11 @@ def merge(model: Model, other: Model, names: Mapping[str, str]) -> None:
 
 
 def _merge_numbers(model: Model, other: Model, indexes: dict[str, int]) -> None:
-    theirs, needed = other.statistics.numbers, np.zeros((1, COLUMNS), np.int64)
     for field, label, start in other.number_rows():
-        slot, _, width = model.fields[field]
-        needed[0, WIDTH] = width
-        ours = numbers.with_room(model.statistics.numbers, needed, len(model.classes))
-        model.statistics = model.statistics._replace(numbers=ours)
-        first = numbers.claim_rows(ours, slot, indexes[label], width)
-        rows, their_rows = slice(first, first + width), slice(start, start + width)
-        ours.sums[rows] += theirs.sums[their_rows]
-        ours.moments[rows, 0, WEIGHT] += theirs.moments[their_rows, 0, WEIGHT]
-        numbers.recompute_rows(ours, first, width)
+        (slot, _, width), s = model.fields[field], model.statistics
+        ours, first = numbers.claim(s.numbers, slot, indexes[label], width, len(model.classes))
+        model.statistics = s._replace(numbers=ours)
+        numbers.add_rows(ours, first, other.statistics.numbers, slice(start, start + width))
 
 
 def _merge_counts(model: Model, other: Model, labels: list[int]) -> None:

@@ -91,6 +91,13 @@ def count(s: Statistics, slot: int, key: int, label: int, amount: int, by_class:
 
 
 @kernel
+def count_all(s: Statistics, rows: Ints, label: int, sign: int, by_class: Ints) -> None:
+    """Add or subtract rows of (key, count). Each key must be in a field's vocabulary already."""
+    for row in range(len(rows)):
+        count(s, signed(0), rows[row, 0], label, sign * rows[row, 1], by_class)
+
+
+@kernel
 def update(
     s: Statistics, features: Words, fields: Ints, label: int, sign: int, scratch: Scratch
 ) -> None:

@@ -18,7 +18,7 @@ from streamnb.models.classic.statistics import (
     new_scratch,
     shared_scratch,
 )
-from streamnb.models.counts import count_pages, empty_counts
+from streamnb.models.counts import count_pages, counts_of, empty_counts, move_class
 from streamnb.models.evidence import SCORE_ONLY, batch_of
 from streamnb.models.explanation import Weighed
 from streamnb.models.stored import check_table, require
@@ -80,6 +80,17 @@ class Model(Base):
     def _make_room(self, words: Words) -> None:
         super()._make_room(words)
         self.statistics = lessons.with_room(self.statistics, len(words), Size.of(words).fields)
+
+    def _move_class(self, label: int, heir: int | None) -> None:
+        s, by_class = self.statistics, np.zeros(len(self.classes), np.int64)
+        rows = counts_of(s.counts, label)
+        s = s._replace(totals=move_class(s.totals, len(self.classes), label, heir))
+        self.statistics = s = lessons.with_room(s, len(rows), 0)
+        if heir is not None:
+            lessons.count_all(s, rows, heir, 1, by_class)
+            lessons.sum_absent(s, heir)
+        lessons.count_all(s, rows, label, -1, by_class)
+        lessons.sum_absent(s, label)
 
     def _grow_classes(self, extra: int) -> None:
         self._lengthen(extra, "absent")

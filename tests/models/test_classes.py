@@ -1,0 +1,57 @@
+"""Renaming, retiring and merging classes, and counting a model's numbers."""
+
+import pytest
+
+from streamnb.models import registry
+from tests.models.driving import Driven
+
+KINDS = [{}, {"kind": "classic"}, {"kind": "classic", "counts": "bernoulli"}]
+TEXTS = {"a": "red apples", "b": "green pears", "c": "green plums"}
+
+
+def taught(settings, names):
+    """`names` gives the label under which each class is taught, if it is."""
+    driven = Driven(**settings)
+    lessons = [
+        ({"text": f"{TEXTS[label]} {n}", "features": {"size": n + ord(label), "v": [n, 1.5]}}, name)
+        for n in range(6)
+        for label, name in names.items()
+    ]
+    driven.teach(lessons)
+    return driven
+
+
+@pytest.mark.parametrize("settings", KINDS)
+def test_a_renamed_class_is_as_if_taught_under_that_name(settings):
+    renamed = taught(settings, {"a": "a", "b": "b"})
+    renamed.model.rename("a", "z")
+    assert renamed.model.digest() == taught(settings, {"a": "z", "b": "b"}).model.digest()
+    with pytest.raises(ValueError, match="already"):
+        renamed.model.rename("z", "b")
+
+
+@pytest.mark.parametrize("settings", KINDS)
+@pytest.mark.parametrize("heir", ["b", None])
+def test_a_merged_or_retired_class_leaves_its_statistics_to_the_heir(settings, heir):
+    driven = taught(settings, {"a": "a", "b": "b", "c": "c"})
+    driven.model.merge("c", heir) if heir else driven.model.retire("c")
+    wanted = taught(settings, {"a": "a", "b": "b"} | ({"c": heir} if heir else {}))
+    assert driven.model.class_lessons() == wanted.model.class_lessons()
+    assert driven.model.describe()["numbers"]["size"]["b"] == pytest.approx(
+        wanted.model.describe()["numbers"]["size"]["b"]
+    )
+    assert registry.load(*driven.dumped()).digest() == driven.model.digest()
+    (ours,), (theirs,) = (each.ask({"text": "plums"}) for each in (driven, wanted))
+    assert ours.keys() == theirs.keys()
+    if settings:
+        assert ours == pytest.approx(theirs)
+        assert driven.model.digest() == wanted.model.digest()
+    elif heir:
+        assert ours[heir] > 0.5
+
+
+def test_numbers_are_counted_as_width_times_classes():
+    driven = taught({}, {"a": "a", "b": "b"})
+    known, wider = driven.features({"features": {"size": 1}}, {"features": {"w": [0.5] * 10}})
+    after = driven.model.numbers_after
+    assert (after(known, "a"), after(known, "new"), after(wider, "new")) == (6, 9, 39)
