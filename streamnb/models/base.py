@@ -254,7 +254,7 @@ class Base(ABC):
     def dump(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         facts = {
             "layout": stored.LAYOUT,
-            "settings": self.spec.model_dump(),
+            "settings": self.spec.as_record(),
             "classes": list(self.classes),
             "fields": [[*field, place.width] for field, place in self.fields.items()],
         }
