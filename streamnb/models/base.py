@@ -178,10 +178,16 @@ class Base(ABC):
         return None
 
     def explain(
-        self, features: bytes, terms: Sequence[Terms] | None = None, parent: Model | None = None
+        self,
+        features: bytes,
+        terms: Sequence[Terms] | None = None,
+        parent: Model | None = None,
+        classes: tuple[str, str] | None = None,
     ) -> Explanation | None:
         weighed = self._weigh(words_of(features), parent)
-        return weighed and explain(weighed, features, terms or ())
+        if weighed is None or (pair := weighed.pair(classes)) is None:
+            return None
+        return explain(weighed, pair, features, terms or ())
 
     def shares(
         self,
@@ -204,6 +210,9 @@ class Base(ABC):
 
     def source_trust(self) -> dict[str, SourceTrust]:
         return {}
+
+    def forget_source(self, source: str) -> None:  # noqa: B027 (most kinds keep no sources)
+        pass
 
     def class_lessons(self) -> dict[str, int]:
         lessons = zip(self.classes, self.statistics.lessons.tolist(), strict=True)

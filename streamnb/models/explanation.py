@@ -36,6 +36,17 @@ class Weighed(NamedTuple):
     # of 1 in either class adds to them on average: FOR_FIRST, FOR_SECOND.
     trace: Callable[[int, Words, tuple[int, int]], Floats]
 
+    def pair(self, classes: tuple[str, str] | None) -> tuple[int, int] | None:
+        """The columns of these classes, if both are in force. By default, of the two likeliest."""
+        if classes is None:
+            totals = np.where(self.lessons > 0, self.evidence.sum(axis=0), -np.inf)
+            best, second = np.argsort(-totals, kind="stable")[:2].tolist()
+            return best, second
+        if not set(classes) <= set(self.classes):
+            return None
+        first, second = map(self.classes.index, classes)
+        return (first, second) if self.lessons[first] and self.lessons[second] else None
+
     def leads(self, first: int, second: int) -> dict[int, float]:
         """By owner: the log odds of one class against another."""
         leads: dict[int, float] = defaultdict(float)
@@ -45,10 +56,11 @@ class Weighed(NamedTuple):
         return leads
 
 
-def explain(weighed: Weighed, features: bytes, terms: Sequence[Terms]) -> Explanation:
+def explain(
+    weighed: Weighed, pair: tuple[int, int], features: bytes, terms: Sequence[Terms]
+) -> Explanation:
     """`terms` are each field's tokens with their spelling, as far as that is known."""
-    totals = np.where(weighed.lessons > 0, weighed.evidence.sum(axis=0), -np.inf)
-    best, second = np.argsort(-totals, kind="stable")[:2].tolist()
+    best, second = pair
     scores = weighed.leads(best, second)
 
     def by_term(owner: int, own: Iterable[tuple[int, str]]) -> dict[str, float]:
@@ -68,7 +80,7 @@ def explain(weighed: Weighed, features: bytes, terms: Sequence[Terms]) -> Explan
             continue
         own = terms[at] if at < len(terms) else ()
         if kind < TEXT:
-            spelling = own[0][1] if own else repr(value) if kind == NUMBER else "?"
+            spelling = own[0][1] if own else f"{value:.15g}" if kind == NUMBER else "?"
             values.append(f"{name} = {spelling}")
             is_spelled = own or kind == NUMBER
             parts.append(_part(name, scores[at], {spelling: scores[at]} if is_spelled else {}))

@@ -98,9 +98,16 @@ class Model(Protocol):
         """Why the model can neither score nor learn these features, if so. Never if familiar."""
 
     def explain(
-        self, features: bytes, terms: Sequence[Terms] | None, parent: "Model | None" = None
+        self,
+        features: bytes,
+        terms: Sequence[Terms] | None,
+        parent: "Model | None" = None,
+        classes: tuple[str, str] | None = None,
     ) -> Explanation | None:
-        """None until there are two classes. Without `terms`, it has the fields' scores alone."""
+        """Why the first of `classes` and not the second: by default, the two likeliest.
+
+        None unless both are in force. Without `terms`, it has the fields' scores alone.
+        """
 
     def shares(
         self,
@@ -116,6 +123,9 @@ class Model(Protocol):
 
     def source_trust(self) -> dict[str, SourceTrust]:
         """For the sources that the model keeps track of, if it does."""
+
+    def forget_source(self, source: str) -> None:
+        """Drop a source's name, and what is known of its trust."""
 
     def class_lessons(self) -> dict[str, int]:
         """The lessons in force, by class."""
