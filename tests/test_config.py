@@ -55,7 +55,7 @@ def test_a_named_model_inherits_what_it_does_not_set(tmp_path, monkeypatch):
         ("[models.a]\nknd = 1", "unknown setting models.a.knd; did you mean models.a.kind?"),
         ("[model]\nalpha = -1", "setting model.alpha: Input should be greater than or equal to 0"),
         ("[model]\nalpha = nan", "setting model.alpha"),
-        ("[model]\npriors = {a = 0.5}", 'priors and counts need kind = "classic"'),
+        ("[model]\npriors = {a = 0.5}", 'priors needs kind = "classic"'),
         ("[model]\nkind = 'classic'\npriors = {a = 0.7, b = 0.7}", "add up to more than 1"),
         ("[model", "cannot read the settings in .*settings.toml"),
     ],

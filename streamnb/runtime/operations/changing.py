@@ -97,7 +97,7 @@ def challenge(
             f"built. --without-frozen builds the challenger from the last {held:,} alone.",
         )
     yield from _check_space(worker, [named], builds=True)
-    done = yield from _job(worker, records.Challenge(model, spec.model_dump()))
+    done = yield from _job(worker, records.Challenge(model, spec.as_record()))
     if (named := model_named(worker.fold, model)).challenger is None:
         raise Rejected("invalid", "the challenger was dropped while it was being built")
     return done.get(model, {}) | {
@@ -231,7 +231,9 @@ def _challenger_spec(named: NamedModel, settings: dict[str, Any]) -> ModelSpec:
         raise Rejected("invalid", f"a model has no setting {key!r}; did you mean {hint!r}?")
     own = named.model.spec
     try:
-        spec = registry.newest_spec(Learning(**own.model_dump(exclude={"version"}) | settings))
+        spec = registry.newest_spec(
+            Learning(**own.model_dump(include=set(Learning.model_fields)) | settings)
+        )
     except ValidationError as error:
         first = error.errors()[0]
         why = first["msg"].removeprefix("Value error, ")
