@@ -1,10 +1,23 @@
 """What a model is. The first lesson puts it on the log, and no worker's settings change it."""
 
+import re
 from typing import Any
 
 from pydantic import PositiveInt
 
 from streamnb.config.model import Learning
+from streamnb.packing import VECTOR, Field
+
+_MEANING = re.compile(r"\(meaning [0-9a-f]{8}\)")
+
+
+def meaning_field(encoder_digest: str) -> Field:
+    """Where an encoder's vector goes. Each encoder has a field of its own, so none can mix."""
+    return Field(VECTOR, f"(meaning {encoder_digest[:8]})")
+
+
+def is_meaning(field: Field) -> bool:
+    return field.kind == VECTOR and bool(_MEANING.fullmatch(field.name))
 
 
 class ModelSpec(Learning):
@@ -18,3 +31,7 @@ class ModelSpec(Learning):
         so that a later release can add one without stopping this one, as long as nobody uses it.
         """
         return {"kind": self.kind, "version": self.version} | self.model_dump(exclude_defaults=True)
+
+    def ignores(self, field: Field) -> bool:
+        """A lesson may hold another encoder's vector, for the model's challenger or its parent."""
+        return is_meaning(field) and field != meaning_field(self.encoder_digest or "")

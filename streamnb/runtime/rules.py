@@ -8,9 +8,12 @@ from streamnb.config.kinds import KINDS
 from streamnb.config.model import Learning, ModelSettings
 from streamnb.config.settings import Settings
 from streamnb.core.fold import Fold
-from streamnb.features.extract import Style
+from streamnb.events import Event
+from streamnb.features.extract import Style, terms
 from streamnb.log.spec import ModelSpec
 from streamnb.models import registry
+from streamnb.models.protocol import Terms
+from streamnb.runtime.content import read_content
 
 logger = logging.getLogger(__name__)
 _REMEMBERED = 20_000  # names, since any may be asked about
@@ -22,6 +25,14 @@ class ModelRules:
     spec: dict[str, Any]  # the stored one, or the one that the settings would give it
     style: Style
     settings: ModelSettings
+
+    def features(self, event: Event) -> bytes:
+        """Empty if the event has no content, or if that cannot be read."""
+        return read_content([event], [self.style]).features[0]
+
+    def terms(self, event: Event) -> list[Terms]:
+        """For each field of its features: the tokens, as people read them."""
+        return list(terms(event, self.style))
 
 
 class Rules:
