@@ -74,6 +74,17 @@ class FieldEvidence(TypedDict):
     score: float
     terms: list[Term]  # the strongest few
     rest: float  # what `terms` leave of `score`
+    note: NotRequired[str]  # for a number: what is unusual about it, in words
+
+
+class NearLesson(TypedDict):
+    """The model names a lesson by its `place` in the ledger, and the fold by its `id` instead."""
+
+    place: NotRequired[int]
+    id: NotRequired[str]
+    label: str
+    distance: float
+    inherited: NotRequired[bool]  # it is a lesson of the layer's parent, and is not named
 
 
 class Explanation(TypedDict):
@@ -83,6 +94,7 @@ class Explanation(TypedDict):
     against: str
     score: float
     fields: list[FieldEvidence]
+    nearest: NotRequired[list[NearLesson]]  # for tables and vectors; the nearest comes first
 
 
 Status = Literal["ok", "unsure", "warming_up"]
