@@ -29,12 +29,16 @@ class Harness:
         """Without a snapshot this is a crash: whatever was not committed is lost."""
         if snapshot:
             self.worker.replica.snapshot()
+        self.reopen()
+        self.worker.start()
+
+    def reopen(self):
+        """A worker that has appended nothing to the log."""
         self.close()
         self.state = self._stack.enter_context(open_state(self.settings.state))
         self.state.follow(EMBEDDED)
         self.worker = Worker(self.settings, self.state.replica(self.settings.worker))
         self.worker.observers.append(self.reports.append)
-        self.worker.start()
 
     def close(self):
         self._stack.close()
