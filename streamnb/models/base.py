@@ -163,7 +163,8 @@ class Base(ABC):
         if features.startswith(self._usual_header):
             return []
         fields = fields_of(header := header_of(features))
-        new = [field for field in dict.fromkeys(fields) if field not in self.fields]
+        unknown = (field for field in dict.fromkeys(fields) if field not in self.fields)
+        new = [field for field in unknown if not self.spec.ignores(field)]
         if not new and all(field.kind != VECTOR for field in fields):
             self._usual_header = header
         return new
