@@ -1,5 +1,6 @@
 """From the Python objects that the library is given to features."""
 
+import warnings
 import zlib
 from collections.abc import Collection, Mapping
 from decimal import Decimal
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from streamnb.errors import Rejected
 from streamnb.events import Event, Value, as_name, bad_feature
 from streamnb.packing import MAX_MAGNITUDE, TEXT, Field, pack_header, pack_list
 
@@ -20,9 +22,9 @@ def as_mapping(x: Any) -> Mapping[Any, Any]:
     """A pandas Series has NaN for what is missing."""
     if hasattr(x, "dropna") and hasattr(x, "dtype"):
         return dict(x.dropna().items())
-    if not isinstance(x, Mapping):
+    if not hasattr(x, "items"):
         raise TypeError(f"x must be a str, bytes or a dict, not {type(x).__name__}")
-    return x
+    return x if isinstance(x, Mapping) else dict(x.items())
 
 
 def event_of(x: Mapping[Any, Any], text: Collection[Any], categories: Collection[str]) -> Event:
@@ -54,24 +56,34 @@ def pack_bag(counts: Mapping[Any, Any], once: bool) -> bytes:
 
 
 def _value(key: Any, value: Any, is_category: bool) -> Value:
+    """What is no number, no tags and no vector is a category, as Python prints it."""
     if value is None or type(value) is str:
         return value
     if isinstance(value, bool | np.bool_):
         return bool(value)
-    if isinstance(value, Real) or (isinstance(value, Decimal) and not is_category):
+    if isinstance(value, Real):
         return _number(key, value)
-    if is_category or not isinstance(value, list | tuple | set | frozenset | np.ndarray):
+    if is_category:
         return str(value)
-    if isinstance(value, set | frozenset):
-        return [as_name(item) if isinstance(item, bool) else str(item) for item in value]
+    try:
+        if isinstance(value, Decimal):
+            return _number(key, value)
+        if isinstance(value, set | frozenset):
+            return [as_name(item) if isinstance(item, bool) else str(item) for item in value]
+        if isinstance(value, list | tuple | np.ndarray):
+            return _listed(key, value)
+    except Rejected as error:  # the first release took these too
+        warnings.warn(f"{error}. It is read as a category.", stacklevel=2)
+    return str(value)
+
+
+def _listed(key: Any, value: Any) -> Value:
     items = np.atleast_1d(value).tolist() if isinstance(value, np.ndarray) else value
     if all(isinstance(item, str) for item in items):
         return list(map(str, items))
     if all(isinstance(item, float | Real | Decimal) for item in items):
         return [_number(key, item) for item in items]
-    if isinstance(value, tuple):  # such as a compound key
-        return str(value)
-    raise bad_feature(str(key))
+    return str(value)
 
 
 def _number(key: Any, value: Any) -> float:
