@@ -8,7 +8,7 @@ SERVERLESS := $(KERNELS) tests/log tests/monitoring tests/runtime tests/store te
 	tests/transport/mapping $(addprefix tests/test_,classifier.py config.py events.py invariants.py layout.py) \
 	--ignore tests/monitoring/test_page.py --ignore tests/store/test_released.py
 
-.PHONY: install demo quick test lint benchmark
+.PHONY: install demo quick test test-debezium lint benchmark
 
 install: .venv/installed
 
@@ -26,6 +26,12 @@ test: .venv/installed-test
 	$(BIN)/python -m tests.broker; wait
 	NUMBA_BOUNDSCHECK=1 $(PYTEST) $(KERNELS)
 	$(PYTEST)
+
+# It needs PostgreSQL's server, and fetches Kafka Connect and Debezium with Maven.
+test-debezium: .venv/installed-test
+	$(BIN)/python -m tests.broker
+	$(BIN)/python -m tests.debezium
+	$(BIN)/pytest tests/transport/kafka/change_feed.py
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .
