@@ -111,6 +111,7 @@ class Prediction(TypedDict):
     probabilities: dict[str, float]
     needs: NotRequired[str]  # the class of which more lessons are needed
     known_label: NotRequired[str]
+    rule: NotRequired[str]  # what the sender of a message decided: see runtime/sender_rules.py
     conflict: NotRequired[bool]
     explanation: NotRequired[Explanation]
     meta: NotRequired[Any]

@@ -14,7 +14,7 @@ FLOORS = [
     {"core"},
     {"features", "models"},
     {"log"},
-    {"events", "grading"},
+    {"events", "grading", "readings"},
     {"packing", "jit"},
     {"config", "dates"},
     {"errors"},

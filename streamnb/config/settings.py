@@ -22,6 +22,7 @@ from streamnb.config.listeners import PERSONAL_PREFIX, HttpSettings, SpamdSettin
 from streamnb.config.model import ModelSettings
 from streamnb.config.monitoring import MonitoringSettings
 from streamnb.config.section import Section
+from streamnb.config.senders import SenderSettings
 from streamnb.config.worker import Limits, WorkerSettings
 from streamnb.errors import StreamnbError, nearest
 
@@ -44,6 +45,7 @@ class Settings(BaseSettings):
     registry: RegistrySettings = RegistrySettings()
 
     folders: FolderSettings = FolderSettings()
+    senders: SenderSettings = SenderSettings()
     imap: ImapSettings = ImapSettings()
 
     http: HttpSettings = HttpSettings()
