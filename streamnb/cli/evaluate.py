@@ -18,7 +18,8 @@ from streamnb.events import Event
 from streamnb.transport.files import Input, InputOptions, open_inputs
 
 if TYPE_CHECKING:
-    from streamnb.evaluation.replay import Replay, Summary
+    from streamnb.evaluation.replay import Replay
+    from streamnb.evaluation.summary import Summary
 
 _REPORT_START = b"<!doctype html>"
 
@@ -30,6 +31,10 @@ def evaluate(
     label_delay: Annotated[
         int, typer.Option(min=0, metavar="N", help="Give each label only after N further events.")
     ] = 0,
+    label_batch: Annotated[
+        int,
+        typer.Option(min=1, metavar="N", help="Give the labels together after every N events."),
+    ] = 1,
     label_fraction: Annotated[
         float, typer.Option(metavar="SHARE", help="Give only this share of the labels.")
     ] = 1.0,
@@ -38,6 +43,15 @@ def evaluate(
         bool,
         typer.Option("--corrections-only", help="Give only the labels that correct a verdict."),
     ] = False,
+    review: Annotated[
+        bool | None,
+        typer.Option(
+            "--review/--no-review",
+            help="Give only the labels of verdicts that are not ok, and of audits. "
+            "The default where model.precision is set.",
+            show_default=False,
+        ),
+    ] = None,
     first_labels: Annotated[
         int, typer.Option(min=0, metavar="N", help="But give all of the first N labels.")
     ] = 0,
@@ -59,7 +73,12 @@ def evaluate(
     opened = open_inputs(inputs or [], options, settings)
     if html is not None:
         _check_report(html)
-    schedule = Schedule[Event](label_delay, label_fraction, seed, first_labels, corrections_only)
+    if review is None:
+        tables = settings.model, *settings.models.values()
+        review = not corrections_only and any(table.precision for table in tables)
+    schedule = Schedule[Event](
+        label_delay, label_fraction, seed, first_labels, corrections_only, label_batch, review
+    )
     replay = _replay(opened, settings, schedule, list_errors, stop)
     if not replay.grades:
         raise StreamnbError(
@@ -102,7 +121,7 @@ def _replay(
     from streamnb.monitoring.lookalikes import Lookalikes
 
     # An event must still be pending when its label comes, with as many labels in between.
-    pending = settings.limits.pending_events + 2 * min(schedule.delay, 2**40)
+    pending = settings.limits.pending_events + 2 * min(schedule.longest_wait, 2**40)
     limits = settings.limits.model_copy(update={"pending_events": pending})
     with TemporaryDirectory(prefix="streamnb-") as directory:
         settings = settings.model_copy(update={"state": Path(directory), "limits": limits})

@@ -8,10 +8,12 @@ from typing import Any
 
 from streamnb.evaluation import plots, wording
 from streamnb.evaluation.figures import Grades
-from streamnb.evaluation.replay import Replay, Summary
+from streamnb.evaluation.replay import Replay
+from streamnb.evaluation.summary import Summary
 from streamnb.evaluation.tables import Table, count
 
 _STRETCHED_BELOW = 2  # (1-ROCA)% under which the ROC curve gets logit axes
+_LISTED_ERRORS = 2000
 _SHADED_CLASSES = 150  # the largest, in the confusion matrix
 
 
@@ -47,6 +49,7 @@ def page(replay: Replay, summary: Summary, origins: Sequence[str]) -> str:
 {_roc(replay.grades, summary)}{_reliability(replay.grades)}
 {_classes(summary)}
 {_thresholds(summary)}{_rare_classes(replay.grades, summary)}
+{_errors(summary)}
 </main>
 </html>
 """
@@ -109,6 +112,16 @@ def _rare_classes(grades: Grades, summary: Summary) -> str:
         plot = plots.precision_recall(grades.scores.points(name), size, size / summary["events"])
         cards.append(_card(f"Precision and recall of “{escape(name)}”", text, plot))
     return "".join(cards)
+
+
+def _errors(summary: Summary) -> str:
+    if not (table := wording.errors(summary)).rows:
+        return ""
+    text = "The surest first. At the top, it is often the label that is wrong."
+    if len(table.rows) > _LISTED_ERRORS:
+        text += f" These are the first {_LISTED_ERRORS:,}; <code>--json</code> has them all."
+    shown = table._replace(rows=table.rows[:_LISTED_ERRORS])
+    return _card("Wrong events", text, _table(shown), "wide long errors")
 
 
 def _classes(summary: Summary) -> str:

@@ -2,11 +2,14 @@
 
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, NotRequired, TypedDict, TypeVar
+from typing import NamedTuple, TypeVar
+
+from pydantic_core import to_json
 
 from streamnb.errors import Rejected
-from streamnb.evaluation.figures import Figures, Grades
+from streamnb.evaluation.figures import Grades
 from streamnb.evaluation.schedule import Schedule
+from streamnb.evaluation.summary import Error, Summary, Tally
 from streamnb.events import NO_EVENT, DeadLetter, Event, Payload, Prediction, as_name, decode
 from streamnb.runtime.ports import Batch
 from streamnb.runtime.prepare import derive_id
@@ -18,40 +21,11 @@ BASELINES = ("majority", "repeat_last")
 _OF_A_LABEL = ("model", "label", "source", "forget", "retract")
 
 
-class StatusFigures(TypedDict):
-    events: int
-    errors: int
-
-
-class Error(TypedDict):
-    """A wrong event. `probability` is that of the predicted class."""
-
-    where: str
-    id: str
-    label: str
-    predicted: str | None
-    probability: float | None
-    status: str
-    meta: NotRequired[Any]
-
-
-class Summary(Figures):
-    baselines: dict[str, float]
-    statuses: dict[str, StatusFigures]
-    not_graded: dict[str, int]
-    labels_given: int
-    label_delay: int
-    label_fraction: float
-    seed: int
-    first_labels: int
-    corrections_only: bool
-    wrong: list[Error] | None
-
-
 class _Guesses(NamedTuple):
     prediction: Prediction
     baselines: tuple[str | None, str | None]
     where: str
+    is_repeat: bool
 
 
 class _Step(NamedTuple):
@@ -79,11 +53,14 @@ class Replay:
     ) -> None:
         self._worker, self._schedule = worker, schedule
         self._errors: list[Error] | None = [] if list_errors else None
-        self._optional: dict[Key, bool] = {}  # held labels that must correct; true if they do not
+        # Whether to give each held label that depends on its verdict. None until that is known.
+        self._wanted: dict[Key, bool | None] = {}
+        self._contents: set[int] = set()  # their hashes
+        self._targets: dict[str, float | None] = {}  # each model's `precision`
         self.grades = Grades()
         self.baselines_right = {name: bytearray() for name in BASELINES}
         self._baselines: dict[str, _Baselines] = defaultdict(_Baselines)
-        self._statuses: Counter[tuple[str, bool]] = Counter()
+        self._groups: Counter[tuple[str, bool]] = Counter()  # by status or kind, and being right
         self._counts: Counter[str] = Counter()
         # In the input too, a label may come apart from its event.
         self._unlabelled: OrderedDict[Key, _Guesses] = OrderedDict()
@@ -103,11 +80,11 @@ class Replay:
             steps.append(_Step(offset, *self._split(payload, batch, offset)))
             for label in self._schedule.step():
                 key = (label.model, str(label.id))
-                if key in self._optional and len(steps) > self._schedule.delay:
+                if self._wanted.get(key, True) is None:
                     letters += self._take(stream, steps, where)  # its verdict is needed now
                     steps = []
                     self._worker.tick(mix=False)
-                if not self._optional.pop(key, False):
+                if self._wanted.pop(key, True) is not False:
                     steps.append(_Step(offset, None, label))
         return letters + self._take(stream, steps, where)
 
@@ -135,26 +112,32 @@ class Replay:
         return letters
 
     def summary(self) -> Summary:
-        counts, statuses, schedule = self._counts, self._statuses, self._schedule
+        counts, schedule, targets = self._counts, self._schedule, set(self._targets.values())
+        sure, audits = self._tally("ok"), self._tally("audit")
         return {
             **self.grades.figures(),
             "baselines": {n: sum(right) / len(right) for n, right in self.baselines_right.items()},
-            "statuses": {
-                name: {
-                    "events": statuses[name, True] + statuses[name, False],
-                    "errors": statuses[name, False],
-                }
-                for name in ("ok", "unsure", "warming_up")
-            },
+            "statuses": {name: self._tally(name) for name in ("ok", "unsure", "warming_up")},
+            "audits": audits,
+            "repeats": self._tally("repeat"),
+            "precision": 1 - sure["errors"] / sure["events"] if sure["events"] else None,
+            "precision_target": targets.pop() if len(targets) == 1 else None,
+            "needed_nobody": (sure["events"] - audits["events"]) / len(self.grades),
             "not_graded": {name: counts[name] for name in ("unlabelled", "repeated", "rejected")},
             "labels_given": counts["given"],
             "label_delay": schedule.delay,
+            "label_batch": schedule.batch,
             "label_fraction": schedule.fraction,
             "seed": schedule.seed,
             "first_labels": schedule.first,
             "corrections_only": schedule.corrections_only,
+            "review": schedule.review,
             "wrong": self._errors and sorted(self._errors, key=lambda e: -(e["probability"] or 0)),
         }
+
+    def _tally(self, group: str) -> Tally:
+        right, wrong = self._groups[group, True], self._groups[group, False]
+        return {"events": right + wrong, "errors": wrong}
 
     def _split(self, payload: Payload, batch: Batch, offset: int) -> tuple[Event, Payload | None]:
         """An input, and what the worker sees of it now. The schedule takes the rest."""
@@ -164,14 +147,14 @@ class Replay:
             return NO_EVENT, payload
         schedule = self._schedule
         passes = event.label is None or schedule.passes()
-        optional = event.label is not None and schedule.correcting
-        if not event.teaches or (passes and not schedule.delay and not optional):
+        optional = event.label is not None and schedule.selective
+        if not event.teaches or (passes and schedule.is_prompt and not optional):
             return event, event
         id = derive_id(event, batch, offset)
         if passes:
             schedule.hold(Event(id=id, **{name: getattr(event, name) for name in _OF_A_LABEL}))
             if optional:
-                self._optional[event.model, id] = False
+                self._wanted[event.model, id] = None
         if not event.has_content:
             return event, None
         return event, event.model_copy(update={"id": id, "label": None})
@@ -180,7 +163,8 @@ class Replay:
         label = None if event.label is None else as_name(event.label)
         if prediction is not None:
             key = (event.model, prediction["id"])
-            guesses = _Guesses(prediction, self._baselines[event.model].guesses, where)
+            baselines = self._baselines[event.model].guesses
+            guesses = _Guesses(prediction, baselines, where, self._is_repeat(event))
             if label := label or self._early.pop(key, None):
                 self._grade(label, guesses)
             else:
@@ -194,6 +178,13 @@ class Replay:
             else:
                 self._keep(self._early, key, label)
 
+    def _is_repeat(self, event: Event) -> bool:
+        parts = to_json([event.model, event.text, event.mail, event.features])
+        content = hash((parts, event.mail_base64))
+        is_repeat = content in self._contents
+        self._contents.add(content)
+        return is_repeat
+
     def _keep(self, window: OrderedDict[Key, T], key: Key, value: T) -> None:
         window[key] = value
         if len(window) > self._worker.settings.limits.pending_events:
@@ -201,11 +192,15 @@ class Replay:
 
     def _grade(self, label: str, guesses: _Guesses) -> None:
         prediction = guesses.prediction
-        predicted, status = prediction["label"], prediction["status"]
+        model, predicted = prediction["model"], prediction["label"]
         self.grades.add(label, prediction["probabilities"], predicted)
-        self._statuses[status, predicted == label] += 1
-        if (key := (prediction["model"], prediction["id"])) in self._optional:
-            self._optional[key] = predicted == label and status != "warming_up"
+        self._groups[prediction["status"], predicted == label] += 1
+        self._groups["audit", predicted == label] += "audit" in prediction
+        self._groups["repeat", predicted == label] += guesses.is_repeat
+        if model not in self._targets:
+            self._targets[model] = self._worker.settings.of_model(model).precision
+        if (key := (model, prediction["id"])) in self._wanted:
+            self._wanted[key] = self._schedule.would_label(prediction, label)
         if self._errors is not None and predicted != label:
             self._errors.append(_error(label, guesses))
         for right, guess in zip(self.baselines_right.values(), guesses.baselines, strict=True):

@@ -1,38 +1,54 @@
 """The figures in words, as the terminal and the page both show them."""
 
-from streamnb.evaluation.replay import Summary
+from streamnb.evaluation.summary import Summary
 from streamnb.evaluation.tables import Table, count, percent
 
 FULL_MATRIX = 8  # classes up to which the confusion matrix is shown as a table
 _MISTAKES = 10
 _RARE_SHOWN = 4
+_LEAST_FOR_THRESHOLDS = 30  # events of a rare class; with fewer, its figures are mostly chance
 BASELINE_NAMES = {"majority": "Always the majority", "repeat_last": "Repeat the last label"}
 
 
 def conditions(summary: Summary) -> str:
     """What was graded, and under which labels."""
-    said = f"{count(summary['events'], 'event')} of {count(len(summary['classes']), 'class')}, "
-    said += "each predicted before its label was learned."
-    given, chosen = count(summary["labels_given"], "label"), summary["label_fraction"] < 1
-    if summary["corrections_only"]:
-        start = (
-            f"the first {summary['first_labels']:,}" if summary["first_labels"] else "its warm-up"
-        )
-        said += f" The model got {given}: after {start}, only corrections"
-        said += (
-            f", {summary['label_fraction']:.0%} of them (seed {summary['seed']})."
-            if chosen
-            else "."
-        )
-    elif chosen:
-        said += f" The model got only {given} (seed {summary['seed']})."
-    if summary["label_delay"]:
-        said += f" Labels came {count(summary['label_delay'], 'event')} late."
+    events, classes = count(summary["events"], "event"), count(len(summary["classes"]), "class")
+    said = [f"{events} of {classes}, each predicted before its label was learned."]
+    said += [_which_labels(summary), _when_labels_came(summary)]
     if left := [f"{n:,} {why}" for why, n in summary["not_graded"].items() if n]:
-        said += f" Not graded: {', '.join(left)}."
+        said.append(f"Not graded: {', '.join(left)}.")
     if summary["sorted"]:
-        said += " The input is sorted by class, which flatters every method."
-    return said
+        said.append("The input is sorted by class, which flatters every method.")
+    if repeats := summary["repeats"]["events"]:
+        said.append(f"{count(repeats, 'event')} only repeated the content of an earlier one.")
+    return " ".join(said)
+
+
+def _which_labels(summary: Summary) -> str:
+    given, first = count(summary["labels_given"], "label"), summary["first_labels"]
+    share = f"{summary['label_fraction']:.0%} of them (seed {summary['seed']})"
+    is_sampled = summary["label_fraction"] < 1
+    if summary["corrections_only"]:
+        chosen = "corrections of unsure verdicts" if summary["review"] else "corrections"
+    elif summary["review"]:
+        chosen = "those of unsure verdicts"
+    else:
+        return f"The model got only {given}, {share}." if is_sampled else "The model got them all."
+    start = f"the first {first:,}" if first else "its warm-up"
+    said = f"The model got {given}: after {start}, only {chosen}"
+    if summary["audits"]["events"]:
+        said += " and audits"
+    return f"{said}, {share}." if is_sampled else f"{said}."
+
+
+def _when_labels_came(summary: Summary) -> str:
+    delay, batch = summary["label_delay"], summary["label_batch"]
+    if batch > 1:
+        late = f", at least {count(delay, 'event')} late" if delay else ""
+        return f"Labels came in a batch after every {batch:,} events{late}."
+    if delay:
+        return f"Labels came {count(delay, 'event')} late."
+    return "No label was held back; if yours come daily, try --label-batch."
 
 
 def headline(summary: Summary) -> list[tuple[str, str, str]]:
@@ -40,6 +56,9 @@ def headline(summary: Summary) -> list[tuple[str, str, str]]:
     new = count(summary["new_class_events"], "event")
     rows = [
         ("Accuracy", percent(summary["accuracy"]), count(summary["errors"], "error")),
+        *_without_repeats(summary),
+        ("Precision of ok", percent(summary["precision"]), _against_target(summary)),
+        ("Needed nobody", percent(summary["needed_nobody"]), _needed_somebody(summary)),
         ("(1-ROCA)%", summary["one_minus_roca_percent"], "ranking; 0 is perfect, 50 is chance"),
         ("Log loss", summary["log_loss"], f"without {new} whose class was new"),
         ("Calibration error", summary["calibration_error"], "gap between confidence and accuracy"),
@@ -49,6 +68,29 @@ def headline(summary: Summary) -> list[tuple[str, str, str]]:
         for name, value, remark in rows
         if isinstance(value, str | float)
     ]
+
+
+def _without_repeats(summary: Summary) -> list[tuple[str, str, str]]:
+    repeats = summary["repeats"]
+    events, errors = summary["events"] - repeats["events"], summary["errors"] - repeats["errors"]
+    if not repeats["events"] or not events:
+        return []
+    remark = f"accuracy on the {count(events, 'event')} with new content"
+    return [("Without repeats", percent(1 - errors / events), remark)]
+
+
+def _against_target(summary: Summary) -> str:
+    sure, target = summary["statuses"]["ok"], summary["precision_target"]
+    said = f"{count(sure['errors'], 'error')} in {count(sure['events'], 'verdict')}"
+    return said if target is None else f"{said}; the target is {percent(target)}"
+
+
+def _needed_somebody(summary: Summary) -> str:
+    not_ok = summary["events"] - summary["statuses"]["ok"]["events"]
+    audits = summary["audits"]["events"]
+    return f"all but {not_ok:,} that were not ok" + (
+        f", and {count(audits, 'audit')}" if audits else ""
+    )
 
 
 def comparison(summary: Summary) -> Table:
@@ -105,11 +147,12 @@ def unguessed(summary: Summary) -> int:
 
 
 def rare_classes(summary: Summary) -> list[str]:
-    """The smaller of two; of more, those under a quarter of an even share, the largest first."""
+    """The smaller of two; of more, those under a quarter of an even share that are not tiny."""
     sizes = {name: its["events"] for name, its in summary["classes"].items() if its["events"]}
     if len(sizes) == 2:
         return list(sizes)[1:]
-    rare = [name for name, size in sizes.items() if size * len(sizes) * 4 < summary["events"]]
+    largest = summary["events"] / len(sizes) / 4
+    rare = [name for name, size in sizes.items() if _LEAST_FOR_THRESHOLDS <= size < largest]
     return rare[:_RARE_SHOWN]
 
 
@@ -119,7 +162,7 @@ def thresholds(summary: Summary) -> Table:
     rows: list[list[str]] = []
 
     def add(name: str, at: float, setting: str, *shares: float) -> None:
-        rows.append([name, f"{at:g}", *map(percent, shares), setting])
+        rows.append([name, f"{at:g}", *map(percent, shares), setting.removeprefix("model.")])
 
     listed = summary["thresholds"]
     for at in sorted({row["threshold"] for row in listed}) if len(classes) > 2 else ():
@@ -133,7 +176,7 @@ def thresholds(summary: Summary) -> Table:
         if row["class"] in rare or (len(classes) == 2 and row["threshold"] > 0.5):
             shares = row["precision"], row["recall"], row["coverage"]
             add(row["class"], row["threshold"], row["setting"], *shares)
-    titles = ["Class", "Threshold", "Precision", "Recall", "Coverage", "Setting"]
+    titles = ["Class", "Threshold", "Precision", "Recall", "Coverage", "Setting, under [model]"]
     return Table(titles, rows, words=(0, 5))
 
 

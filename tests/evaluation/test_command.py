@@ -101,7 +101,7 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
 @pytest.mark.parametrize(("count", "plots"), [(1, 2), (2, 4), (100, 3)])
 def test_the_report_stands_alone_fits_a_phone_and_shows_labels_as_text(tmp_path, count, plots):
     report, classes = tmp_path / "report.html", [MARKUP, *(f"{LONG}{n}" for n in range(1, count))]
-    done = streamnb("evaluate", "--html", report, stdin=events(classes))
+    done = streamnb("evaluate", "--list-errors", "--html", report, stdin=events(classes))
     assert "\x1b" not in done.stdout
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program("chromium"))
@@ -120,6 +120,7 @@ def test_the_report_stands_alone_fits_a_phone_and_shows_labels_as_text(tmp_path,
             assert page.evaluate(HARD_TO_READ) == []
         matrix = page.locator("section", has_text="Confusion matrix").locator("td:not(.word)")
         assert sum(int(n or 0) for n in matrix.all_text_contents()) == 12 * count - (count > 8)
+        assert page.locator(".errors tbody tr").count() >= count  # the first of each class
         ink = "getComputedStyle(document.body).color"
         light = page.evaluate(ink)
         page.emulate_media(color_scheme="dark")

@@ -1,5 +1,6 @@
 import json
 import random
+import tomllib
 
 import pytest
 
@@ -8,6 +9,7 @@ from streamnb.config.settings import Settings
 from streamnb.evaluation.figures import figures
 from streamnb.evaluation.replay import Replay
 from streamnb.evaluation.schedule import Schedule
+from streamnb.evaluation.wording import conditions, headline, rare_classes, thresholds
 from tests.support import lines, parsed, streamnb
 
 
@@ -105,6 +107,54 @@ def test_corrections_only_teaches_as_a_person_who_only_corrects(replayed, start,
     expected = figures(LABELS, [verdict["probabilities"] for verdict in verdicts])
     assert {name: summary[name] for name in expected} == expected
     assert summary["labels_given"] == given < len(EVENTS) / 2
+
+
+def test_labels_in_batches_teach_as_a_nightly_job_does(replayed, start):
+    worker, verdicts = start(), []
+    for day in (EVENTS[at : at + 70] for at in range(0, len(EVENTS), 70)):
+        verdicts += worker.send(*({"id": e["id"], "text": e["text"]} for e in day))
+        worker.send(*({"id": e["id"], "label": e["label"]} for e in day))
+    summary = replayed(EVENTS, size=33, batch=70)
+    expected = figures(LABELS, [verdict["probabilities"] for verdict in verdicts])
+    assert {name: summary[name] for name in expected} == expected
+    assert summary["labels_given"] == 280  # the last day does not end
+    assert "in a batch after every 70 events" in conditions(summary)
+
+
+def test_a_batch_holds_the_labels_that_are_late_enough():
+    schedule, batches = Schedule(delay=2, batch=3), []
+    for number in range(9):
+        schedule.hold(number)
+        batches.append(schedule.step())
+    assert batches == [[], [], [0], [], [], [1, 2, 3], [], [], [4, 5, 6]]
+
+
+def test_repeated_rows_are_counted_and_the_accuracy_is_also_given_without_them(replayed):
+    chance = random.Random(2)
+    rows = [
+        {"text": " ".join(f"w{chance.random()}" for _ in range(8)), "label": chance.choice("abc")}
+        for _ in range(150)
+    ]
+    summary = replayed([row for row in rows for _ in range(2)])
+    shown = {name: value for name, value, _ in headline(summary)}
+    assert summary["repeats"]["events"] == 150
+    assert float(shown["Without repeats"][:-1]) < 42 < 55 < float(shown["Accuracy"][:-1])
+    assert "150 events only repeated" in conditions(summary)
+    assert replayed(rows)["repeats"] == {"events": 0, "errors": 0}
+
+
+def test_a_printed_setting_works_under_the_model_table(replayed):
+    table = thresholds(replayed(EVENTS))
+    assert table.rows
+    for *_, setting in table.rows:
+        model = Settings(**tomllib.loads(f"[model]\nwarm_up = 5\n{setting}")).model
+        assert model.costs or model.class_confidence
+
+
+def test_a_class_of_a_few_events_gets_no_thresholds():
+    sizes = {"large": 2000, "rare": 40, "tiny": 4}
+    summary = {"events": 2044, "classes": {name: {"events": n} for name, n in sizes.items()}}
+    assert rare_classes(summary) == ["rare"]
 
 
 def test_errors_go_by_the_label_that_costs_decide(replayed):
