@@ -1,0 +1,185 @@
+"""A precision that is kept: the labels that measure it, and the threshold that follows from them.
+
+People choose what to label, so most labels say little about how often a model is right. Two kinds
+were asked for before anyone knew the outcome: those of unsure verdicts, and those of the sure ones
+that a hash of the id marked for audit. Only these are kept here.
+
+The threshold is a function of those labels in the order of their verdicts, not of their arrival.
+So it is the same on every replica, and a label that is taken back leaves no trace in it.
+"""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterable
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec import Struct, field
+
+from streamnb.core.error_curve import THRESHOLDS, Column, Curve, error_curve
+
+AUDITS, _UNSURE = 500, 2000  # of each, the labels of the latest verdicts count
+_MOST_ROWS = AUDITS + _UNSURE + 200
+_REFIT_AFTER = 20  # labels, or one audit that found an error
+_NO_LABEL = 0
+
+# Names are held as hashes, so a row has a fixed size and nothing in it has to be erased.
+_ROW = np.dtype(
+    [
+        ("id", "<u8"),
+        ("version", "<i8"),
+        ("predicted", "<u8"),
+        ("label", "<u8"),
+        ("source", "<u8"),
+        ("audit_share", "<f4"),  # 0 for an unsure verdict
+        ("step", "u1"),
+    ]
+)
+
+
+class Asked(NamedTuple):
+    """A verdict for which a label was asked."""
+
+    id: str
+    version: int  # of the model that gave it
+    predicted: str
+    certainty: float
+    audit_share: float  # of the sure verdicts that were marked with it; 0 if it was unsure
+
+
+def is_marked(id: str, share: float) -> bool:
+    """Whether a sure verdict on this id is to be audited."""
+    return _hashed(id) < share * 2**64
+
+
+class Audits(Struct, dict=True):
+    rows: bytearray = field(default_factory=bytearray)  # of `_ROW`
+    fitted: int = 0  # the first so many rows make the curve
+    ignored: list[int] = []  # sources whose labels do not count
+
+    def add(self, asked: Asked, label: str, source: str) -> None:
+        """An id's first label."""
+        step = bisect_right(THRESHOLDS, asked.certainty) - 1
+        names = map(_hashed, (asked.predicted, label, source))
+        row = (_hashed(asked.id), asked.version, *names, asked.audit_share, step)
+        self.rows += np.array(row, _ROW).tobytes()
+        count = len(self.rows) // _ROW.itemsize
+        if count > _MOST_ROWS:
+            self._replace(_latest(self._table()))
+        elif count - self.fitted >= _REFIT_AFTER or (
+            asked.audit_share and label != asked.predicted
+        ):
+            self._refit()
+
+    def relabel(self, id: str, label: str | None, source: str) -> None:
+        """Another label is in force for the id, or none."""
+        table = self._table()
+        if (found := table["id"] == _hashed(id)).any():
+            table["label"][found] = _NO_LABEL if label is None else _hashed(label)
+            table["source"][found] = _NO_LABEL if label is None else _hashed(source)
+            self._refit()
+
+    def rename(self, old: str, new: str) -> None:
+        table = self._table()
+        for classes in table["predicted"], table["label"]:
+            classes[classes == _hashed(old)] = _hashed(new)
+        self._refit()
+
+    def retire(self, name: str) -> None:
+        table, retired = self._table(), _hashed(name)
+        self._replace(table[(table["predicted"] != retired) & (table["label"] != retired)])
+
+    def ignore(self, sources: Iterable[str]) -> None:
+        """From now on these sources' labels do not count, and all others' do."""
+        self.ignored = sorted(map(_hashed, sources))
+        self._refit()
+
+    def threshold(self, target: float) -> float | None:
+        """The lowest certainty from which verdicts are right that often, if there is one."""
+        if target not in self._thresholds:
+            rates = zip(THRESHOLDS, self._curve.error_rates, strict=True)
+            self._thresholds[target] = next((at for at, rate in rates if rate <= 1 - target), None)
+        return self._thresholds[target]
+
+    def describe(self, target: float | None, share: float) -> dict[str, Any]:
+        threshold = None if target is None else self.threshold(target)
+        is_kept = target is None or threshold is not None
+        table = self._counting(self._table())
+        audited = table[table["audit_share"] > 0]
+        return {
+            "target": target,
+            "audit": share,
+            "threshold": threshold,
+            "kept": is_kept,
+            "reason": None if is_kept else _why_not_kept(self._curve),
+            "audited": _precision(
+                int((audited["label"] == audited["predicted"]).sum()), len(audited)
+            ),
+        }
+
+    @cached_property
+    def _curve(self) -> Curve:
+        table = self._counting(self._table()[: self.fitted])
+        weights = 1 / np.where(table["audit_share"] > 0, table["audit_share"], 1).astype(float)
+        return error_curve(table["step"], table["label"] != table["predicted"], weights)
+
+    @cached_property
+    def _thresholds(self) -> dict[float, float | None]:
+        return {}
+
+    def _table(self) -> Column:
+        return np.frombuffer(self.rows, _ROW)
+
+    def _counting(self, table: Column) -> Column:
+        table = _latest(table)
+        is_ignored = np.isin(table["source"], np.array(self.ignored, np.uint64))
+        return table.compress((table["label"] != _NO_LABEL) & ~is_ignored)
+
+    def _replace(self, table: Column) -> None:
+        self.rows = bytearray(table.tobytes())
+        self._refit()
+
+    def _refit(self) -> None:
+        """The work is done when a verdict next needs the threshold."""
+        self.fitted = len(self.rows) // _ROW.itemsize
+        self.__dict__.clear()
+
+
+def _latest(table: Column) -> Column:
+    """The rows that are kept, the newest verdict first. Those of one version are in no order."""
+    table = table.take(np.lexsort((table["id"] << np.uint64(32), -table["version"])))
+    is_audit = table["audit_share"] > 0
+    kept = np.where(is_audit, np.cumsum(is_audit) <= AUDITS, np.cumsum(~is_audit) <= _UNSURE)
+    return table.compress(kept)
+
+
+def _hashed(name: str) -> int:
+    return int.from_bytes(blake2b(name.encode(), digest_size=8).digest())
+
+
+def _precision(right: int, labels: int) -> dict[str, Any]:
+    """With Wilson's 95% interval."""
+    if not labels:
+        return {"labels": 0, "precision": None, "low": None, "high": None}
+    z = 1.96
+    middle = (right + z**2 / 2) / (labels + z**2)
+    reach = z * math.sqrt(right * (labels - right) / labels + z**2 / 4) / (labels + z**2)
+    low, high = max(middle - reach, 0), min(middle + reach, 1)
+    return {"labels": labels, "precision": right / labels, "low": low, "high": high}
+
+
+def _why_not_kept(curve: Curve) -> str:
+    since = " since errors rose" if curve.changed else ""
+    if curve.labels < curve.needed:
+        return (
+            f"Too few verdicts have been labelled{since}: {curve.labels:,} of the {curve.needed:,} "
+            "that are needed. Label the unsure ones."
+        )
+    best = math.floor(1000 * max(1 - min(curve.error_rates), 0)) / 1000
+    return (
+        f"By the {curve.labels:,} latest labels{since}, even the surest verdicts can only be "
+        f"trusted to be right {best:.1%} of the time. Label unsure verdicts whether they are right "
+        "or wrong, look for a careless source, or lower the target."
+    )
