@@ -5,7 +5,7 @@ import zlib
 from collections import deque
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from math import ceil
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -14,6 +14,7 @@ from river import base
 from streamnb.config.model import Learning
 from streamnb.events import Event, as_name
 from streamnb.features.extract import Style, extract, text_names
+from streamnb.features.meaning import Encoders, with_meaning
 from streamnb.features.objects import as_mapping, event_of, pack_bag
 from streamnb.models import registry
 from streamnb.models.classic import arithmetic
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 REMEMBERED = 100_000  # the latest lessons of an adaptive model, which `unlearn_one` can take back
-PICKLE_FORMAT = 2  # the first had no number
+PICKLE_FORMAT = 3  # the first had no number
 
 Input = Mapping[Any, Any] | str | bytes
 
@@ -51,6 +52,10 @@ class Classifier(base.MiniBatchClassifier):
         The keys of `x` that hold text.
     numbers
         `gaussian`, or `counts` where `x` maps words to how often they occur, as after `BagOfWords`.
+    recency
+        Follow the last few labels, where each comes right after its event (adaptive).
+    encoder
+        A sentence encoder for the text (adaptive): its name on the Hugging Face hub, or its folder.
 
     Examples
     --------
@@ -72,16 +77,27 @@ class Classifier(base.MiniBatchClassifier):
         priors: Mapping[Any, float] | None = None,
         text: list[str] | None = None,
         numbers: Literal["gaussian", "counts"] = "gaussian",
+        recency: bool = False,
+        encoder: str | PathLike[str] | None = None,
     ) -> None:
         if isinstance(text, str):
             raise TypeError(f"text must be a list of keys, as in text=[{text!r}]")
         self.kind, self.alpha, self.counts = kind, alpha, counts
         self.priors, self.text, self.numbers = priors, text, numbers
+        self.recency, self.encoder = recency, encoder
+        self._encoders = Encoders()
         self._names: dict[Any, str] = {}  # the model knows a class by a string
         self._is_loaded = False  # from an export: then those strings are the labels
         fixed = {self._name(label): prior for label, prior in (priors or {}).items()}
-        settings = Learning(kind=kind, alpha=alpha, counts=counts, priors=fixed)
-        self._model = registry.create(registry.newest_spec(settings))
+        settings = Learning(
+            kind=kind,
+            alpha=alpha,
+            counts=counts,
+            priors=fixed,
+            recency=recency,
+            encoder=self._encoder_name(),
+        )
+        self._model = registry.create(self._encoders.pinned(registry.newest_spec(settings)))
         self._parent: Model | None = None
         self._lessons: deque[tuple[int, int, str, bytes]] = deque(maxlen=REMEMBERED)
         # A model of the first pickle format goes on reading its inputs as it has learned them.
@@ -89,14 +105,18 @@ class Classifier(base.MiniBatchClassifier):
         self._categories: frozenset[str] = frozenset()
 
     @classmethod
-    def load(cls, file: str | PathLike[str]) -> Self:
-        """The model in a file of `streamnb export`. Its labels are strings."""
+    def load(cls, file: str | PathLike[str], encoder: str | PathLike[str] | None = None) -> Self:
+        """The model in a file of `streamnb export`. Its labels are strings.
+
+        `encoder` says where the model's encoder is, if it is not where the worker had it.
+        """
         from streamnb.store.export import read_model
 
         model, parent = read_model(Path(file))
         spec, both = model.spec, [model, parent] if parent else [model]
         text = text_names([field for own in both for field in own.fields])
         loaded = cls(spec.kind, spec.alpha, spec.counts, spec.priors or None, text or None)
+        loaded.recency, loaded.encoder = spec.recency, encoder or spec.encoder
         loaded._model, loaded._parent, loaded._is_loaded = model, parent, True
         loaded._names = {label: label for own in reversed(both) for label in own.classes}
         return loaded
@@ -203,16 +223,28 @@ class Classifier(base.MiniBatchClassifier):
             event = Event(text="".join(f"{word} " * ceil(count) for word, count in counts))
         else:
             return pack_bag(as_mapping(x), style.once)
-        return extract([event], [style])[0]
+        return extract([self._with_meaning(event)], [style])[0]
+
+    def _with_meaning(self, event: Event) -> Event:
+        specs = [model.spec for model in (self._model, self._parent) if model]
+        encoders = [self._encoders.of(spec, self._encoder_name()) for spec in specs if spec.encoder]
+        return with_meaning(event, list(dict.fromkeys(encoders))) if encoders else event
+
+    def _encoder_name(self) -> str | None:
+        return None if self.encoder is None else fspath(self.encoder)
 
     def __getstate__(self) -> dict[str, Any]:
         dumps = {"_model": self._model.dump(), "_parent": self._parent and self._parent.dump()}
-        return self.__dict__ | dumps | {"format": PICKLE_FORMAT}
+        state = self.__dict__ | dumps | {"format": PICKLE_FORMAT}
+        del state["_encoders"]  # their files are looked for again
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, _model=registry.load(*state["_model"]))
+        self.recency, self.encoder = False, None  # which formats 1 and 2 lack
+        self.__dict__.update(state, _encoders=Encoders())
         if (format := self.__dict__.pop("format", 1)) > PICKLE_FORMAT:
             raise ValueError(f"this Classifier was pickled in format {format}: upgrade streamnb")
+        self._model = registry.load(*state["_model"])
         self._parent = registry.load(*state["_parent"]) if state.get("_parent") else None
         if format == 1:
             self._lessons, self._is_loaded = self.__dict__.pop("_receipts"), False

@@ -1,25 +1,31 @@
-"""The first step of a batch: decoding its inputs and reading their content, into columns."""
+"""The first step of a batch: decoding its inputs and reading their content, into columns.
+
+Only the events with content are read. A label by id alone costs its decoding, and no more.
+"""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, starmap
+from itertools import accumulate
 from typing import NamedTuple
 
 from streamnb.config.worker import Limits
 from streamnb.errors import Rejected
 from streamnb.events import Event, Payload, as_name, decode_all, input_of
-from streamnb.features.extract import terms
 from streamnb.features.identity import mail_id
-from streamnb.log.records import LABEL, LEARN, RETRACT, SCORE, SKIP, Steps
+from streamnb.features.meaning import has_prose
+from streamnb.log.records import LABEL, LEARN, NO_DIGEST, RETRACT, SCORE, SKIP, Steps
 from streamnb.models.protocol import Terms
-from streamnb.runtime.content import Content, raw_mail, read_content
+from streamnb.runtime.content import Content, Portion, raw_mail, read_content
 from streamnb.runtime.ports import Batch
 from streamnb.runtime.readers import Readers
 from streamnb.runtime.rules import ModelRules, Rules
 
-_LEAST_SHARED = 400_000  # bytes of input that are worth handing to the readers
-_PARTS, _LARGEST_PART = 10, 500_000
+# The work of reading is counted in bytes of input.
+_ENCODING = 20_000  # what an encoder adds for one text
+_WORTH_SHARING = 400_000  # with the readers
+_PARTS = 10  # into which shared work is cut, within these bounds:
+_SMALLEST_PART, _LARGEST_PART = _WORTH_SHARING // 3, 500_000
 
 
 @dataclass(slots=True)
@@ -36,34 +42,67 @@ class DecodedBatch:
 
 
 class _Part(NamedTuple):
+    """A batch, or some of its rows, before the content is read."""
+
     batch: Batch
     events: list[Event]
+    models: list[str]
+    rules: dict[str, ModelRules]  # by model
     rejected: dict[int, Rejected]
     sizes: list[int]
+    work: list[int]
+
+    def rows(self, start: int, stop: int) -> "_Part":
+        models = self.models[start:stop]
+        return _Part(
+            self.batch.part(start, stop),
+            self.events[start:stop],
+            models,
+            {name: self.rules[name] for name in set(models)},
+            {row - start: why for row, why in self.rejected.items() if start <= row < stop},
+            self.sizes[start:stop],
+            self.work[start:stop],
+        )
 
 
 def prepare(
     batches: Sequence[Batch], limits: Limits, rules: Rules, readers: Readers, longest: int
 ) -> Iterator[DecodedBatch]:
     """The batches in parts of at most `longest` inputs. Later parts are read while one is used."""
-    parts = [_decoded(batch, limits) for batch in batches if batch.offsets]
-    total = sum([sum(part.sizes) for part in parts])
-    shared = readers.count and total >= _LEAST_SHARED
-    share = min(max(total // _PARTS, _LEAST_SHARED // 3), _LARGEST_PART) if shared else total + 1
-    parts = [own for part in parts for own in _cut(part, share, longest)]
-    models = [[event.model for event in part.events] for part in parts]
-    known = [{name: rules.of(name) for name in set(own)} for own in models]
-    jobs = [
-        (part.events, [own[name].style for name in names])
-        for part, names, own in zip(parts, models, known, strict=True)
-    ]
-    contents = readers.read(jobs) if shared else starmap(read_content, jobs)
-    return starmap(_columns, zip(contents, parts, models, known, strict=True))
+    decoded = [_decode(batch, limits, rules) for batch in batches if batch.offsets]
+    work = sum([sum(part.work) for part in decoded])
+    is_shared = readers.count > 0 and work >= _WORTH_SHARING
+    most_work = min(max(work // _PARTS, _SMALLEST_PART), _LARGEST_PART) if is_shared else work + 1
+    parts = [part for whole in decoded for part in _cut(whole, most_work, longest)]
+    rows_to_read = [_rows_to_read(part) for part in parts]
+    portions = list(map(_portion, parts, rows_to_read))
+    contents = readers.read(portions) if is_shared else map(read_content, portions)
+    return map(_in_columns, contents, parts, rows_to_read)
 
 
-def _decoded(batch: Batch, limits: Limits) -> _Part:
-    sizes = [len(own) if type(own) is bytes else _size(own) for own in batch.payloads]
-    return _Part(batch, *decode_all(batch.payloads, limits), sizes)
+def derive_id(event: Event, batch: Batch, offset: int) -> str:
+    """Without an id of their own, two equal rows are two events, but two equal messages are one."""
+    if event.id is not None:
+        return as_name(event.id)
+    message = raw_mail(event)
+    return f"{batch.stream}-{offset}" if message is None else mail_id(message)
+
+
+def _decode(batch: Batch, limits: Limits, rules: Rules) -> _Part:
+    events, rejected = decode_all(batch.payloads, limits)
+    models = [event.model for event in events]
+    by_model = {name: rules.of(name) for name in set(models)}
+    sizes = [len(input) if type(input) is bytes else _size(input) for input in batch.payloads]
+    work = sizes
+    if any(model.encoders or model.refusal for model in by_model.values()):
+        work = sizes.copy()
+        for row, event in enumerate(events):
+            model = by_model[event.model]
+            if has_prose(event):
+                work[row] += _ENCODING * len(model.encoders)
+                if model.refusal:
+                    rejected[row] = model.refusal
+    return _Part(batch, events, models, by_model, rejected, sizes, work)
 
 
 def _size(payload: Payload) -> int:
@@ -72,55 +111,110 @@ def _size(payload: Payload) -> int:
     return len(input_of(payload))
 
 
-def _cut(part: _Part, share: int, longest: int) -> Iterator[_Part]:
-    batch, events, rejected, sizes = part
-    if len(events) <= longest and sum(sizes) < share:
-        yield part
+def _cut(whole: _Part, most_work: int, most_inputs: int) -> Iterator[_Part]:
+    count = len(whole.events)
+    if count <= most_inputs and sum(whole.work) < most_work:
+        yield whole
         return
-    ends, start = [0, *accumulate(sizes)], 0
-    while start < len(events):
-        stop = min(bisect_left(ends, ends[start] + share), start + longest, len(events))
-        own = {row - start: why for row, why in rejected.items() if start <= row < stop}
-        yield _Part(batch.part(start, stop), events[start:stop], own, sizes[start:stop])
+    work_before = [0, *accumulate(whole.work)]
+    start = 0
+    while start < count:
+        enough = bisect_left(work_before, work_before[start] + most_work)
+        stop = min(enough, start + most_inputs, count)
+        yield whole.rows(start, stop)
         start = stop
 
 
-def _columns(
-    content: Content, part: _Part, models: list[str], rules: Mapping[str, ModelRules]
-) -> DecodedBatch:
-    batch, events, rejected, sizes = part
-    rejected |= content.rejected
-    features, stream, offsets = content.features, batch.stream, list(batch.offsets)
+def _rows_to_read(part: _Part) -> list[int]:
+    rows = [row for row, event in enumerate(part.events) if event.has_content]
+    return [row for row in rows if row not in part.rejected] if part.rejected else rows
+
+
+def _portion(part: _Part, rows: list[int]) -> Portion:
+    events = part.events if len(rows) == len(part.events) else [part.events[row] for row in rows]
+    if len(part.rules) == 1:
+        rules = [*part.rules.values()] * len(rows)
+    else:
+        rules = [part.rules[event.model] for event in events]
+    encoders = {}
+    if any(model.encoders for model in part.rules.values()):
+        encoders = {at: model.encoders for at, model in enumerate(rules) if model.encoders}
+    return Portion(events, [model.style for model in rules], encoders)
+
+
+def _in_columns(content: Content, part: _Part, rows_read: list[int]) -> DecodedBatch:
+    batch, events = part.batch, part.events
+    content = _spread(content, rows_read, len(events))
+    features, rejected = content.features, part.rejected | content.rejected
+    labels = _labels(events)
+    steps = Steps(
+        actions=_actions(events, features, labels),
+        offsets=list(batch.offsets),
+        models=part.models,
+        ids=_ids(events, batch, content),
+        labels=labels,
+        sources=[event.source for event in events],
+        features=features,
+        digests=content.digests,
+    )
+    _drop_labels_read_before(steps, batch.done)
+    for row in rejected:
+        steps.actions[row], labels[row], features[row] = SKIP, None, b""
+    terms: dict[int, Sequence[Terms]] = {
+        row: part.rules[part.models[row]].terms(events[row])
+        for row in rows_read
+        if events[row].explain and features[row]
+    }
+    return DecodedBatch(batch, events, steps, part.rules, rejected, terms, sum(part.sizes))
+
+
+def _spread(content: Content, rows: list[int], count: int) -> Content:
+    """From the events that were read to all `count` rows of their part."""
+    if len(rows) == count:
+        return content
+    features, digests = [b""] * count, [NO_DIGEST] * count
+    for row, packed, digest in zip(rows, content.features, content.digests, strict=True):
+        features[row] = packed
+        digests[row] = digest
+    ids = {rows[at]: id for at, id in content.ids.items()}
+    rejected = {rows[at]: why for at, why in content.rejected.items()}
+    return Content(features, digests, ids, rejected)
+
+
+def _ids(events: list[Event], batch: Batch, content: Content) -> list[str]:
+    """As `derive_id` gives them. Those of messages were worked out when they were read."""
+    given = [event.id for event in events]
     ids = [
-        f"{stream}-{offset}" if (id := event.id) is None else id if type(id) is str else str(id)
-        for event, offset in zip(events, offsets, strict=True)
+        f"{batch.stream}-{offset}" if id is None else str(id)
+        for id, offset in zip(given, batch.offsets, strict=True)
     ]
     for row, id in content.ids.items():
         ids[row] = id
-    labels = [
-        label if (label := event.label) is None or isinstance(label, str) else as_name(label)
-        for event in events
-    ]
-    actions = [
-        (SCORE if label is None else LEARN) if own else RETRACT if event.retract else LABEL
-        for own, label, event in zip(features, labels, events, strict=True)
-    ]
-    for row, offset in enumerate(offsets if batch.done >= 0 else ()):
-        if offset <= batch.done:
-            actions[row], labels[row] = SCORE if features[row] else SKIP, None
-    for row in rejected:
-        actions[row], labels[row], features[row] = SKIP, None, b""
-    sources = [event.source for event in events]
-    steps = Steps(actions, offsets, models, ids, labels, sources, features, content.digests)
-    asked = (row for row, event in enumerate(events) if event.explain and features[row])
-    spelled: dict[int, Sequence[Terms]] = {
-        row: terms(events[row], rules[models[row]].style) for row in asked
-    }
-    return DecodedBatch(batch, events, steps, rules, rejected, spelled, sum(sizes))
+    return ids
 
 
-def derive_id(event: Event, batch: Batch, offset: int) -> str:
-    """Without an id of their own, two equal rows are two events, but two equal messages are one."""
-    if event.id is not None:
-        return as_name(event.id)
-    return f"{batch.stream}-{offset}" if (raw := raw_mail(event)) is None else mail_id(raw)
+def _labels(events: list[Event]) -> list[str | None]:
+    given = [event.label for event in events]
+    return [label if label is None or type(label) is str else as_name(label) for label in given]
+
+
+def _actions(events: list[Event], features: list[bytes], labels: list[str | None]) -> list[int]:
+    actions = []
+    for event, has_content, label in zip(events, features, labels, strict=True):
+        if has_content:
+            actions.append(SCORE if label is None else LEARN)
+        elif label is None and event.retract:
+            actions.append(RETRACT)
+        else:
+            actions.append(LABEL)  # without a label, it is a forget
+    return actions
+
+
+def _drop_labels_read_before(steps: Steps, done: int) -> None:
+    """An earlier run has applied the inputs up to the offset `done`, so they are only scored."""
+    if done < 0:
+        return
+    for row, offset in enumerate(steps.offsets):
+        if offset <= done:
+            steps.actions[row] = SCORE if steps.features[row] else SKIP
+            steps.labels[row] = None

@@ -52,6 +52,12 @@ def warm_up() -> None:
     gc.set_threshold(100_000, 10, 10)
 
 
+def warm_up_reading() -> None:
+    """The kernels that a reader needs."""
+    with without_linear_algebra():
+        extract([Event(mail="Content-Type: text/html\n\nwarm up")], [Style(True, True)])
+
+
 def _use_every_kernel() -> None:
     event = Event(mail="Content-Type: text/html\n\nwarm up", features={"number": 1.0})
     mail_id(b"")

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from streamnb.events import DeadLetter
-from streamnb.runtime import readers
+from streamnb.runtime import reader as reader_module
 from streamnb.runtime.readers import Readers
 from tests.streams import lessons
 from tests.support import wait_for
@@ -24,17 +24,17 @@ EVENTS[7:9] = [
 @pytest.fixture
 def reading(start, monkeypatch):
     """A worker whose reader dies on the word `fatal`, and hangs on `endless`."""
-    read_content, worker_pid = readers.read_content, os.getpid()
+    read_content, worker_pid = reader_module.read_content, os.getpid()
 
-    def frail(events, styles):
-        for event in events if os.getpid() != worker_pid else ():
+    def frail(portion):
+        for event in portion.events if os.getpid() != worker_pid else ():
             if "fatal" in (event.mail or ""):
                 os.kill(os.getpid(), signal.SIGKILL)
             if "endless" in (event.mail or ""):
                 signal.pause()
-        return read_content(events, styles)
+        return read_content(portion)
 
-    monkeypatch.setattr(readers, "read_content", frail)
+    monkeypatch.setattr(reader_module, "read_content", frail)
     worker = start()
     worker.worker._readers = pool = Readers(1)
     pool._start()
@@ -49,7 +49,7 @@ def reading(start, monkeypatch):
 @pytest.mark.parametrize("fate", [None, signal.SIGKILL, signal.SIGSTOP])
 def test_the_answers_are_the_same_and_a_lost_reader_costs_none(start, reading, fate, monkeypatch):
     if fate:
-        monkeypatch.setattr(readers, "_JOB_SECONDS", 2)
+        monkeypatch.setattr(reader_module, "HUNG_SECONDS", 2)
         os.kill(reading.reader.pid, fate)
     alone = start()
     assert reading.send(*EVENTS) == alone.send(*EVENTS) and reading.digest() == alone.digest()
@@ -58,7 +58,7 @@ def test_the_answers_are_the_same_and_a_lost_reader_costs_none(start, reading, f
 
 @pytest.mark.parametrize("word", ["fatal", "endless"])
 def test_a_message_that_ends_its_reader_is_a_dead_letter(start, reading, word, monkeypatch):
-    monkeypatch.setattr(readers, "_JOB_SECONDS", 2)
+    monkeypatch.setattr(reader_module, "HUNG_SECONDS", 2)
     at = 150  # the worker reads the first part itself, and hands out the next ones
     answers = reading.send(*EVENTS[:at], {"mail": word, "label": "spam"}, *EVENTS[at:])
     letter, alone = answers.pop(at), start()
