@@ -1,4 +1,10 @@
-"""Reading content on further cores, in processes whose death or hanging costs one event at most."""
+"""Reading content on further cores, in processes whose death or hanging costs one event at most.
+
+No library's pool is used. They replace a lost process by forking the worker, which is unsafe once
+it has threads, or from a fresh interpreter, which takes over a second and 90 MB more. With pebble
+the worker also spends twice as long on handing over a message. concurrent.futures cannot end one
+process that hangs, and gives up the whole pool when one dies.
+"""
 
 import logging
 import os
