@@ -60,7 +60,7 @@ class Content(NamedTuple):
         return cls([b""], [NO_DIGEST], {}, {0: refusal})
 
 
-def read_content(portion: Portion) -> Content:
+def read_portion(portion: Portion) -> Content:
     """One bad event never stops the stream, whatever is wrong with it (invariant 6)."""
     try:
         return _read(portion)
@@ -70,7 +70,7 @@ def read_content(portion: Portion) -> Content:
             return Content.unreadable(error)
     content = Content.empty()
     for row in range(len(portion.events)):
-        content.extend(read_content(portion.only(row)))
+        content.extend(read_portion(portion.only(row)))
     return content
 
 
@@ -119,3 +119,7 @@ def _digest(text: bytes, event: Event) -> int:
     """It tells a reused id from an event that comes again, and need not withstand a forger."""
     values = zlib.crc32(to_json(sorted(event.features.items()))) if event.features else 0
     return (len(text) + 1) << 32 | zlib.crc32(text, values)
+
+
+def read_content(events: Sequence[Event], styles: Sequence[Style]) -> Content:
+    return read_portion(Portion(events, styles, {}))

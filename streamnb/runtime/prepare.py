@@ -16,7 +16,7 @@ from streamnb.features.identity import mail_id
 from streamnb.features.meaning import has_prose
 from streamnb.log.records import LABEL, LEARN, NO_DIGEST, RETRACT, SCORE, SKIP, Steps
 from streamnb.models.protocol import Terms
-from streamnb.runtime.content import Content, Portion, raw_mail, read_content
+from streamnb.runtime.content import Content, Portion, raw_mail, read_portion
 from streamnb.runtime.ports import Batch
 from streamnb.runtime.readers import Readers
 from streamnb.runtime.rules import ModelRules, Rules
@@ -76,7 +76,7 @@ def prepare(
     parts = [part for whole in decoded for part in _cut(whole, most_work, longest)]
     rows_to_read = [_rows_to_read(part) for part in parts]
     portions = list(map(_portion, parts, rows_to_read))
-    contents = readers.read(portions) if is_shared else map(read_content, portions)
+    contents = readers.read(portions) if is_shared else map(read_portion, portions)
     return map(_in_columns, contents, parts, rows_to_read)
 
 

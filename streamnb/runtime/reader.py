@@ -24,7 +24,7 @@ from streamnb.errors import Rejected, StreamnbError
 from streamnb.events import NO_EVENT, Event
 from streamnb.features.encoder import Encoder, load
 from streamnb.features.extract import Style
-from streamnb.runtime.content import Content, Portion, read_content
+from streamnb.runtime.content import Content, Portion, read_portion
 from streamnb.runtime.warm_up import warm_up_reading
 
 HUNG_SECONDS = 5.0  # after which a reader has hung
@@ -79,7 +79,7 @@ class Reader:
         if not self._has(select.POLLIN, _seconds_for(portion)):
             raise ReaderLost
         size = self._receive()
-        content = read_content(portion) if size == _DECLINED else _content(os.pread(file, size, 0))
+        content = read_portion(portion) if size == _DECLINED else _content(os.pread(file, size, 0))
         self.tasks.popleft()
         os.close(file)
         return number, content
@@ -150,7 +150,7 @@ def _run_reader(worker: socket.socket) -> None:
             signal.alarm(int(3 * _seconds_for(portion)) + 1)  # which ends it, if the worker cannot
             size = _DECLINED
             if _can_read(portion):
-                size = os.pwrite(file, _packed_content(read_content(portion)), 0)
+                size = os.pwrite(file, _packed_content(read_portion(portion)), 0)
             signal.alarm(0)
         worker.send(b"%d" % size)
 

@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 
-from streamnb.runtime.content import Content, Portion, read_content
+from streamnb.runtime.content import Content, Portion, read_portion
 from streamnb.runtime.reader import Reader, ReaderLost, start_forker
 
 logger = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ class Readers:
     def read(self, portions: Sequence[Portion]) -> Iterator[Content]:
         """The content of each portion, in order. The readers go on while the caller uses one."""
         if len(portions) < 2 or not self.count or self._is_busy:
-            yield from map(read_content, portions)
+            yield from map(read_portion, portions)
             return
         work = _Work(portions, waiting=deque(range(len(portions))))
         self._is_busy = True
@@ -70,7 +70,7 @@ class Readers:
         while needed not in work.done:
             if work.waiting:
                 number = work.waiting.popleft()
-                work.done[number] = read_content(work.portions[number])
+                work.done[number] = read_portion(work.portions[number])
                 self._exchange(work)
             else:
                 self._exchange(work, wait_for=needed)
@@ -113,7 +113,7 @@ class Readers:
         for _ in range(2):
             reader = self._idle_reader()
             if reader is None:
-                return read_content(portion)
+                return read_portion(portion)
             with suppress(ReaderLost, OSError):
                 reader.give(0, portion)
                 return reader.take()[1]

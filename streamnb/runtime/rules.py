@@ -16,7 +16,7 @@ from streamnb.features.meaning import Encoders, with_meaning
 from streamnb.log.spec import ModelSpec
 from streamnb.models import registry
 from streamnb.models.protocol import Terms
-from streamnb.runtime.content import Portion, read_content
+from streamnb.runtime.content import Portion, read_portion
 
 logger = logging.getLogger(__name__)
 _REMEMBERED = 20_000  # names, since any may be asked about
@@ -40,7 +40,7 @@ class ModelRules:
 
     def features(self, event: Event) -> bytes:
         """Empty if the event has no content, or if that cannot be read."""
-        return read_content(Portion([event], [self.style], {0: self.encoders})).features[0]
+        return read_portion(Portion([event], [self.style], {0: self.encoders})).features[0]
 
     def terms(self, event: Event) -> list[Terms]:
         """For each field of its features: the tokens, as people read them."""

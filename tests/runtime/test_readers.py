@@ -24,7 +24,7 @@ EVENTS[7:9] = [
 @pytest.fixture
 def reading(start, monkeypatch):
     """A worker whose reader dies on the word `fatal`, and hangs on `endless`."""
-    read_content, worker_pid = reader_module.read_content, os.getpid()
+    read_portion, worker_pid = reader_module.read_portion, os.getpid()
 
     def frail(portion):
         for event in portion.events if os.getpid() != worker_pid else ():
@@ -32,9 +32,9 @@ def reading(start, monkeypatch):
                 os.kill(os.getpid(), signal.SIGKILL)
             if "endless" in (event.mail or ""):
                 signal.pause()
-        return read_content(portion)
+        return read_portion(portion)
 
-    monkeypatch.setattr(reader_module, "read_content", frail)
+    monkeypatch.setattr(reader_module, "read_portion", frail)
     worker = start()
     worker.worker._readers = pool = Readers(1)
     pool._start()
