@@ -13,11 +13,9 @@ from streamnb.core.named_model import NamedModel
 from streamnb.core.outcomes import Rows
 from streamnb.errors import Rejected
 from streamnb.events import Explanation, decode_all
-from streamnb.features.extract import terms
 from streamnb.models.protocol import ENOUGH, Run, Terms, by_name
 from streamnb.packing import header_of
 from streamnb.runtime.answers import decide
-from streamnb.runtime.content import read_content
 from streamnb.runtime.operations.common import (
     Slices,
     history_of,
@@ -55,7 +53,7 @@ def why(
     pending = next(iter(worker.replica.intake.pending.find(name, [id])), None)
     scorer = named or parent or (None if pending else model_named(fold, name))
     if given is not None:
-        [features] = read_content([given], [rules.style]).features
+        features = rules.features(given)
     elif named and entry:
         features = named.ledger.features(entry)
     elif pending:
@@ -64,9 +62,8 @@ def why(
         raise _unknown(worker, name, id)
     if given is None:
         recent, _ = decode_all(list(islice(worker.recent.with_id(id), _RECENT)), worker.limits)
-        alike = zip(recent, read_content(recent, [rules.style] * len(recent)).features, strict=True)
-        given = next((own for own, read in alike if read == features), None)
-    spelled = terms(given, rules.style) if given else None
+        given = next((event for event in recent if rules.features(event) == features), None)
+    spelled = rules.terms(given) if given else None
     under = fold.under(scorer) if scorer else None
     if scorer and (misfit := scorer.model.misfit(features)):
         raise Rejected("invalid", misfit)
