@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamnb.log.spec import is_meaning
 from streamnb.packing import CATEGORY, NUMBER, TEXT, VECTOR, Field, fields_of, header_of, values_of
 
 LEAST_EVENTS = 50  # and as many lessons
@@ -25,6 +26,8 @@ Scale = Callable[[list[Any]], Sequence[float]]
 
 def is_sent(field: Field) -> bool:
     """Not one of those that are derived from a text."""
+    if is_meaning(field):
+        return False
     return field.kind != TEXT or not field.name.endswith((" (pairs)", " (letters)"))
 
 
