@@ -11,7 +11,8 @@ from streamnb.errors import Rejected, StreamnbError
 from streamnb.transport.files.base import Decimal, InputOptions
 from streamnb.transport.files.columns import Columns, Role, categories, is_prose, plain_label
 from streamnb.transport.files.header import Header
-from streamnb.transport.files.numbers import MISSING, number_reader, parse, readings
+from streamnb.transport.files.numbers import MISSING, is_code, number_reader, parse, readings
+from streamnb.transport.files.repeats import Repeats, tags
 
 _TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt):?")
 
@@ -22,15 +23,25 @@ class Cells:
     def __init__(
         self, origin: str, header: Header, sample: list[list[str]], options: InputOptions
     ) -> None:
-        self.columns = columns = Columns(origin, header.names, options)
+        self._repeats = repeats = Repeats(header.names)
+        self.columns = columns = Columns(origin, repeats.names, options)
+        sample = repeats.merged(sample)
         values = {
             at: [cell for row in sample if (cell := row[at].strip()).lower() not in MISSING]
-            for at in range(len(header.names))
+            for at in range(len(columns.names))
             if at not in columns.roles
         }
+        for at in repeats.repeated:
+            role = _role_of_repeated(columns.roles.get(at), values.pop(at, []), options)
+            if role in ("label", "id"):
+                raise StreamnbError(
+                    f"{origin} has several columns named {columns.names[at]!r}, and only one can "
+                    f"be the {role}; rename the others, or give another --{role}-column"
+                )
+            columns.roles[at] = role
         for at, cells in values.items():
             columns.roles[at] = _role_of(cells, may_be_text=not options.text_columns)
-        numbers = {header.names[at]: values[at] for at in columns.having("numbers")}
+        numbers = {columns.names[at]: values[at] for at in columns.having("numbers")}
         shown = options.decimal or _decimal_mark(origin, numbers, header.delimiter)
         self._decimal: Decimal = shown or ("comma" if header.delimiter == ";" else "point")
         self._sure = shown is not None
@@ -40,6 +51,7 @@ class Cells:
         return self.columns.describe({"numbers": remark})
 
     def events(self, rows: list[list[str]]) -> list[bytes | Rejected]:
+        rows = self._repeats.merged(rows)
         columns, errors = self._values(rows)
         events: list[bytes | Rejected] = list(self.columns.events(columns, len(rows)))
         for (place, _), error in reversed(errors.items()):  # the first in its row stays
@@ -52,6 +64,7 @@ class Cells:
 
     def records(self, rows: list[list[str]]) -> Iterator[dict[str, Any] | Rejected]:
         """Each row as an object. A bad cell is its error, which matters if a mapping reads it."""
+        rows = self._repeats.merged(rows)
         columns, errors = self._values(rows)
         for at in self.columns.having("id", "label"):
             columns[at] = list(map(plain_label, columns[at]))
@@ -74,6 +87,8 @@ class Cells:
                     columns[at] = self._numbers(at, cells, errors)
                 case "categories":
                     columns[at] = categories(cells)
+                case "tags":
+                    columns[at] = list(map(tags, cells))
                 case "empty at first":
                     columns[at] = list(map(self._number_or_category, cells))
                 case "label" | "id" | "text":
@@ -105,11 +120,19 @@ def _totals() -> Rejected:
     return Rejected("invalid", "this is a row of totals, not an event; remove it")
 
 
+def _role_of_repeated(named: Role | None, cells: list[str], options: InputOptions) -> Role:
+    """Tags, as a helpdesk writes a ticket's labels; or text, as it writes its comments."""
+    if named:
+        return "tags" if named == "categories" else named
+    parts = [part for cell in cells for part in tags(cell) or ()]
+    return "text" if parts and not options.text_columns and is_prose(parts) else "tags"
+
+
 def _role_of(cells: list[str], may_be_text: bool) -> Role:
     if not cells:
         return "empty at first"
     numbers = [cell for cell in cells if readings(cell)]
-    if any(re.fullmatch(r"0\d+", cell) for cell in numbers):  # a postcode, an account
+    if any(map(is_code, numbers)):
         return "categories"
     # Among measurements a word is a mistake. Among a few whole numbers it is a value: 2, 4, more.
     measured = any(not cell.isdigit() for cell in numbers)

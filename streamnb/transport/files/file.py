@@ -12,6 +12,7 @@ from streamnb.transport.files.jsonl import read_jsonl
 from streamnb.transport.files.mail import MailInput
 from streamnb.transport.files.mapped import MappedFile
 from streamnb.transport.files.places import NOWHERE
+from streamnb.transport.files.quoted_numbers import QuotedNumbers
 from streamnb.transport.files.source import Source
 from streamnb.transport.files.table import read_table
 
@@ -60,7 +61,7 @@ class FileInput:
                 if options.named_columns() or options.encoding != "utf-8":
                     self.notes.add("read as JSON Lines in UTF-8; the flags for tables are unused")
                 lines = read_jsonl(source.blocks(), size, {} if mapped else options.given(), limits)
-                return map(mapped.of_lines, lines) if mapped else lines
+                return self._noting_numbers(map(mapped.of_lines, lines) if mapped else lines)
             case "csv":
                 return read_table(source, size, options, limits, self.notes, mapped)
             case "parquet":
@@ -75,3 +76,10 @@ class FileInput:
                 file = MailFile(source, NOWHERE, is_mbox=head.lstrip().startswith(b"From "))
                 mail = MailInput(self.origin, [file], self.notes, options, self._settings)
                 return mail.chunks(size)
+
+    def _noting_numbers(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        numbers = QuotedNumbers(self._settings.limits)
+        for offsets, payloads in chunks:
+            if note := numbers.note(payloads):
+                self.notes.add(note)
+            yield offsets, payloads

@@ -48,7 +48,7 @@ class MappedFile:
         paths = (path for its in self._inputs.values() for _, _, path in its.paths())
         if lines[1:] and any(parts_read(path) - {"value"} for path in paths):
             lines.append("the records of a file have only a value: no key, headers or timestamp")
-        return lines
+        return lines + mapper.warnings
 
     def _shown(self, event: bytes) -> bytes:
         self._events += 1

@@ -49,6 +49,11 @@ def is_number(cell: str) -> bool:
     return bool(readings(cell))
 
 
+def is_code(cell: str) -> bool:
+    """Digits with a leading zero: a postcode, an account."""
+    return bool(re.fullmatch(r"0\d+", cell))
+
+
 def number_reader(column: str, decimal: Decimal, sure: bool) -> Callable[[str], float | None]:
     """Reads the cells of one column: None for a missing value, `Rejected` for anything else.
 

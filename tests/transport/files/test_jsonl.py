@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from streamnb.config.worker import Limits
 from streamnb.errors import StreamnbError
 from streamnb.transport.files.source import split_lines
+from tests.support import lines
 from tests.transport.files.reading import by_offset, opened, plain, read, write
 
 TWO = b'{"text": "a"}\n{"text": "b"}\n'
@@ -114,3 +115,14 @@ def test_a_missing_file_and_an_empty_label_are_named(tmp_path):
         opened(tmp_path / "absent")
     with pytest.raises(StreamnbError, match="--label must have"):
         opened(write(tmp_path / "a.jsonl", TWO), label="")
+
+
+def test_numbers_that_come_as_strings_stay_categories_and_get_a_note(tmp_path):
+    rows = [
+        {"amount": amount, "postcode": f"0{n}234", "plan": "pro", "seats": n}
+        for n, amount in enumerate(["1250.5", "n/a", "10", "3.25", "7"])
+    ]
+    input = opened(write(tmp_path / "a.jsonl", lines({"features": row} for row in rows)))
+    assert [event["features"] for event in by_offset(input).values()] == rows
+    [note] = input.notes
+    assert note.startswith("numbers come as strings in 'amount', and so are read as categories")

@@ -101,7 +101,7 @@ def test_a_value_that_reads_like_a_column_name_is_not_the_header(table):
         ("x;label\n1.234;a\n", {}, r"'1.234' in column 'x' can be read in two ways.*--decimal"),
         ('x,label\n"1,234",a\n', {}, "two ways"),
         ("1.5,2,a\n2.5,3,b\n", {}, "no header row"),
-        ("x,x,label\n1,2,a\n", {}, "two columns named 'x'"),
+        ("x,label,label\n1,a,b\n", {}, "several columns named 'label', and only one can be"),
         (CLEAN, {"label_column": "pln"}, "no column 'pln'; did you mean 'plan'"),
         (CLEAN, {"label_column": "plan", "ignore_columns": ["plan"]}, "two flags"),
         (CLEAN, {"encoding": "klingon"}, "--encoding klingon is unknown"),
@@ -188,3 +188,22 @@ def test_elec2_needs_no_flags():
     events = read(shared("corpora/elec2.csv.xz"))
     assert (len(events), {event["label"] for event in events}) == (45_312, {"0", "1"})
     assert events[1]["features"]["nswprice"] == 0.051699
+
+
+def test_columns_of_one_name_are_tags_or_else_one_text(table):
+    export = table(
+        "Type,Labels,Note,Seats,Labels,Note,Sprint,Sprint\n"
+        "billing,web,I was charged twice,3, urgent ,It is now paid back,,\n"
+        "tech,,The app will not start,4,web,,,\n"
+    )
+    first, second = read(export, label_column="Type")
+    assert first == {
+        "label": "billing",
+        "text": "I was charged twice\nIt is now paid back",
+        "features": {"Labels": ["web", "urgent"], "Seats": 3, "Sprint": None},
+    }
+    assert (second["text"], second["features"]["Labels"]) == ("The app will not start", ["web"])
+    assert "tags: Labels, Sprint" in opened(export, label_column="Type").notes[0]
+    flags = {"ignore_columns": ["Labels", "Sprint"], "category_columns": ["Note"]}
+    _, second = read(export, label_column="Type", **flags)
+    assert second["features"] == {"Note": ["The app will not start"], "Seats": 4}
