@@ -23,19 +23,14 @@ from tests.support import ROOT, free_port, missing, program, wait_for
 
 VERSION = "4.1.1"
 JARS = Path(os.environ.get("STREAMNB_TEST_TOOLS", ROOT / ".tools")).resolve() / f"kafka-{VERSION}"
-_POM = f"""<project>
+_POM = """<project>
   <modelVersion>4.0.0</modelVersion>
-  <groupId>streamnb</groupId><artifactId>test-broker</artifactId><version>0</version>
-  <dependencies>
-    <dependency>
-      <groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId>
-      <version>{VERSION}</version>
-    </dependency>
-    <dependency>
-      <groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version>
-    </dependency>
-  </dependencies>
+  <groupId>streamnb</groupId><artifactId>test-tools</artifactId><version>0</version>
+  <dependencies>{}</dependencies>
 </project>"""
+_DEPENDENCY = """
+<dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version></dependency>"""
+_LOGGER = "org.slf4j:slf4j-simple:1.7.36"
 # A broker that lives for minutes, and shares two cores with what is being tested.
 _LIGHT = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
 # Of Kafka's own topics. The defaults need three nodes.
@@ -60,21 +55,25 @@ _SETTINGS = {
 }
 
 
-def fetch():
-    JARS.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=JARS.parent) as folder:
-        Path(folder, "pom.xml").write_text(_POM)
+def fetch(artifacts, jars):
+    """Maven's artifacts, each as GROUP:NAME:VERSION, with all that they need."""
+    if jars.exists():
+        return
+    jars.parent.mkdir(parents=True, exist_ok=True)
+    listed = [_DEPENDENCY.format(*artifact.split(":")) for artifact in (*artifacts, _LOGGER)]
+    with tempfile.TemporaryDirectory(dir=jars.parent) as folder:
+        Path(folder, "pom.xml").write_text(_POM.format("".join(listed)))
         goal = ["dependency:copy-dependencies", "-DoutputDirectory=jars"]
         subprocess.run(["mvn", "--batch-mode", "--quiet", *goal], cwd=folder, check=True)
-        Path(folder, "jars").rename(JARS)  # whole, or not at all
+        Path(folder, "jars").rename(jars)  # whole, or not at all
 
 
-def _java(*arguments):
-    java = program("java")
+def java(*arguments, jars=JARS):
+    executable = program("java")
     if not JARS.exists():
         missing("Apache Kafka, which `python -m tests.broker` fetches with Maven,")
     quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
-    return [java, *_LIGHT, quiet, "-cp", JARS / "*", *arguments]
+    return [executable, *_LIGHT, quiet, "-cp", jars / "*", *arguments]
 
 
 class Cluster:
@@ -110,12 +109,12 @@ class Broker(Cluster):
         }
         self.directory.mkdir()
         self._file.write_text("".join(f"{k}={v}\n" for k, v in (own | settings).items()))
-        command = _java("kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", self._file)
+        command = java("kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", self._file)
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
     def start(self, wait=True):
         with self._log.open("ab") as log:
-            command = _java("kafka.Kafka", self._file)
+            command = java("kafka.Kafka", self._file)
             self._process = subprocess.Popen(command, stdout=log, stderr=log)
         if wait:
             self.wait_until_ready()
@@ -197,5 +196,5 @@ def cluster():
 if __name__ == "__main__":
     if absent := [name for name in ("java", "mvn") if not shutil.which(name)]:
         print(f"Without {' and '.join(absent)}, the tests that need Apache Kafka are skipped.")
-    elif not JARS.exists():
-        fetch()
+    else:
+        fetch([f"org.apache.kafka:kafka_2.13:{VERSION}"], JARS)

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import jmespath
 from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions
-from pydantic import AfterValidator, BeforeValidator, SecretStr, TypeAdapter, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, TypeAdapter, model_validator
 
 from streamnb.config.kafka import KafkaName
 from streamnb.config.section import Section
@@ -79,6 +79,7 @@ def _all_checked(given: Any) -> Any:
 
 Expression = Annotated[str, AfterValidator(_checked)]
 Expressions = Annotated[str | dict[str, str], BeforeValidator(_all_checked)]
+HeaderText = Annotated[str, Field(pattern=r"^[!-~][ -~]*$")]
 _TABLE = TypeAdapter(dict[str, Expression])
 
 
@@ -87,7 +88,10 @@ class InputSettings(Section):
 
     topic: KafkaName | None = None
     format: Literal["json", "avro"] = "json"
+    key_format: Literal["auto", "long"] = "auto"
     when: Expression | None = None
+    forget: Expression | None = None
+    retract: Expression | None = None
     id: Expression | None = None
     label: Expression | None = None
     source: Expression | None = None
@@ -97,9 +101,14 @@ class InputSettings(Section):
     features: Expressions | None = None
     meta: Expressions | None = None
 
+    @property
+    def has_content(self) -> bool:
+        return bool(self.text or self.mail or self.features)
+
     def paths(self) -> Iterator[tuple[str, str | None, str]]:
         """For each expression: the event's key, the field in it if there is one, and itself."""
-        for key, given in self.model_dump(exclude={"topic", "format"}, exclude_none=True).items():
+        expressions = self.model_dump(exclude={"topic", "format", "key_format"}, exclude_none=True)
+        for key, given in expressions.items():
             for field, expression in given.items() if isinstance(given, dict) else [(None, given)]:
                 yield key, field, expression
 
@@ -107,8 +116,12 @@ class InputSettings(Section):
     def _check(self) -> Self:
         if self.text and self.mail:
             raise ValueError("give either text or mail, not both")
-        if not (self.text or self.mail or self.features or (self.id and self.label)):
-            raise ValueError("a mapping needs text, mail or features, or else an id and a label")
+        if (self.forget or self.retract) and not self.id:
+            raise ValueError("forget and retract need an id")
+        if not (self.has_content or (self.id and self.label) or self.forget or self.retract):
+            raise ValueError(
+                "a mapping needs text, mail or features, or an id with label, forget or retract"
+            )
         return self
 
 
@@ -119,6 +132,7 @@ class RegistrySettings(Section):
     username: str | None = None
     password: SecretStr | None = None
     token_file: Path | None = None
+    headers: dict[HeaderText, HeaderText] = {}
     tls_ca_file: Path | None = None
     tls_cert_file: Path | None = None
     tls_key_file: Path | None = None

@@ -1,4 +1,4 @@
-"""Avro in Confluent's framing: a zero byte, the schema's id in four bytes, and the value."""
+"""Avro in Confluent's framing, with its schemas from a registry."""
 
 import json
 from decimal import Decimal
@@ -13,10 +13,10 @@ from streamnb.config.worker import Limits
 from streamnb.errors import Rejected
 from streamnb.events import too_large
 from streamnb.transport.mapping.avro_limits import check_limits
-from streamnb.transport.mapping.records import JsonFormat
+from streamnb.transport.mapping.framing import Framed
+from streamnb.transport.mapping.records import JsonFormat, Part
 from streamnb.transport.mapping.registry import Registry
 
-_FRAME = 5
 _DECIMAL = "streamnb-decimal"
 
 
@@ -26,18 +26,23 @@ class _Schema(NamedTuple):
 
 
 class AvroFormat(JsonFormat):
-    def __init__(self, settings: RegistrySettings, limits: Limits) -> None:
-        super().__init__(limits)
-        self._registry = Registry(settings, _parse)
+    def __init__(
+        self, settings: RegistrySettings, topic: str, limits: Limits, long_keys: bool
+    ) -> None:
+        super().__init__(limits, long_keys)
+        self._registry, self._topic = Registry(settings, _parse), topic
 
-    def value(self, raw: bytes) -> Any:
-        if len(raw) > self.limits.event_bytes:
+    def _read_bare(self, raw: bytes) -> Any:
+        reason = "not Avro in Confluent's framing: a zero byte and a schema's id come first"
+        raise Rejected("invalid", reason)
+
+    def _read_framed(self, framed: Framed, part: Part) -> Any:
+        id, body = framed
+        if len(body) > self.limits.event_bytes:
             raise too_large(self.limits)
-        if not _is_framed(raw):
-            reason = "not Avro in Confluent's framing: a zero byte and a schema's id come first"
-            raise Rejected("invalid", reason)
-        id = int.from_bytes(raw[1:_FRAME])
-        schema, body = self._registry.schema(id), raw[_FRAME:]
+        schema = self._registry.schema(id, f"{self._topic}-{part}")
+        if schema is None:
+            return self._parse(body)
         if schema.root["fields"][0]["type"] in ("bytes", {"type": "bytes"}):
             return body  # Confluent's serializers write these without their length
         try:
@@ -48,14 +53,6 @@ class AvroFormat(JsonFormat):
         except (ValueError, LookupError, ArithmeticError, EOFError):
             raise Rejected("invalid", f"the record does not fit its Avro schema, {id}") from None
         return record["value"]
-
-    def key(self, raw: bytes) -> Any:
-        """Topics with Avro values often have plain keys."""
-        return self.value(raw) if _is_framed(raw) else super().key(raw)
-
-
-def _is_framed(raw: bytes) -> bool:
-    return len(raw) >= _FRAME and raw[0] == 0
 
 
 def _parse(texts: list[str]) -> _Schema:

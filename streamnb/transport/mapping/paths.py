@@ -11,7 +11,18 @@ from streamnb.errors import Rejected
 
 Document = dict[str, Any]  # the parts of a record, by name
 
-_INTERPRETER = TreeInterpreter()  # jmespath.search makes one for each call, at twice the cost
+
+class _Interpreter(TreeInterpreter):
+    """A part of a record that cannot be read is its error, which counts only if it is looked at."""
+
+    def visit_field(self, node: Any, value: Any) -> Any:
+        found = value.get(node["value"]) if isinstance(value, dict) else None
+        if type(found) is Rejected:
+            raise found
+        return found
+
+
+_INTERPRETER = _Interpreter()  # jmespath.search makes one for each call, at twice the cost
 
 
 @dataclass
@@ -42,6 +53,8 @@ class Path:
     def _evaluate(self, document: Document) -> Any:
         try:
             return _INTERPRETER.visit(self._tree, document)
+        except Rejected:
+            raise
         except JMESPathTypeError as error:
             if error.current_value is None:  # a missing key, given to a function
                 return None

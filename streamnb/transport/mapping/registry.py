@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import ssl
 import time
 from base64 import b64encode
@@ -12,6 +13,7 @@ from typing import Any, Generic, TypeVar
 from urllib.error import HTTPError
 from urllib.parse import quote
 from urllib.request import Request, urlopen
+from uuid import UUID
 
 from streamnb.config.inputs import RegistrySettings
 from streamnb.errors import Rejected, StreamnbError
@@ -24,6 +26,7 @@ _KEPT = 1000
 _MAX_ANSWER = 16 * 2**20
 _MAX_REFERENCES = 200
 _NOT_FOUND = (40401, 40402, 40403)  # the registry's codes for a subject, a version and a schema
+_CONTEXT = re.compile(r":\.[^:]*:")  # before a subject's name
 
 Schema = TypeVar("Schema")
 
@@ -33,7 +36,7 @@ class RegistryDown(StreamnbError):
 
 
 class _Fetch(Generic[Schema]):
-    result: Schema | Exception
+    result: Schema | Exception | None
 
     def __init__(self) -> None:
         self.done = Event()
@@ -47,32 +50,37 @@ class Registry(Generic[Schema]):
         self._settings, self._parse = settings, parse
         self._url = (settings.url or "").rstrip("/")
         self._tls = _tls(settings) if self._url.lower().startswith("https:") else None
-        self._fetches: dict[int, _Fetch[Schema]] = {}
+        self._fetches: dict[tuple[int | UUID, str], _Fetch[Schema]] = {}
         self._outage: str | None = None
         self._authorization()  # a file that cannot be read stops us now
 
-    def schema(self, id: int) -> Schema:
-        """`Rejected` if the registry has no such Avro schema, `RegistryDown` if it is down."""
-        if id not in self._fetches or self._fetches[id].expires < time.monotonic():
-            self._start(id)
-        fetch = self._fetches[id]
+    def schema(self, id: int | UUID, subject: str) -> Schema | None:
+        """None for a JSON Schema. `Rejected` if there is no such schema, or `RegistryDown`.
+
+        Each context of a registry counts its own ids, and the subject leads to the right one.
+        """
+        fetch = self._fetches.get((id, subject))
+        if fetch is None or fetch.expires < time.monotonic():
+            fetch = self._start(id, subject)
         if not fetch.done.is_set():
             raise RegistryDown(self._outage or f"the registry at {self._url} has not answered yet")
         if isinstance(fetch.result, Exception):
             raise fetch.result.with_traceback(None)
         return fetch.result
 
-    def _start(self, id: int) -> None:
+    def _start(self, id: int | UUID, subject: str) -> _Fetch[Schema]:
         if len(self._fetches) >= _KEPT:
             del self._fetches[next(iter(self._fetches))]
-        fetch = self._fetches[id] = _Fetch()
+        fetch = self._fetches[id, subject] = _Fetch[Schema]()
         seconds = 0 if self._outage else FIRST_WAIT
-        Thread(target=self._run, args=(id, fetch), name="registry", daemon=True).start()
+        Thread(target=self._run, args=(id, subject, fetch), name="registry", daemon=True).start()
         fetch.done.wait(seconds)
+        return fetch
 
-    def _run(self, id: int, fetch: _Fetch[Schema]) -> None:
+    def _run(self, id: int | UUID, subject: str, fetch: _Fetch[Schema]) -> None:
         try:
-            fetch.result = self._parse(self._texts(id))
+            texts = self._texts(id, subject)
+            fetch.result = self._parse(texts) if texts else None
         except Exception as error:  # `schema` raises it, on the caller's thread
             fetch.result = error
             if isinstance(error, Rejected | RegistryDown):
@@ -81,26 +89,35 @@ class Registry(Generic[Schema]):
         self._outage = str(fetch.result) if isinstance(fetch.result, RegistryDown) else None
         fetch.done.set()
 
-    def _texts(self, id: int) -> list[str]:
+    def _texts(self, id: int | UUID, subject: str) -> list[str]:
+        """No text is needed of a JSON Schema."""
         texts: list[str] = []
         seen: set[str] = set()
 
-        def add(path: str) -> None:
+        def add(path: str, context: str) -> None:
             seen.add(path)
             if len(seen) > _MAX_REFERENCES:
                 raise Rejected("limit", f"schema {id} has over {_MAX_REFERENCES} references")
             answer = self._get(path)
-            if (kind := answer.get("schemaType") or "AVRO") != "AVRO":
-                raise Rejected("invalid", f"schema {id} is {kind}, and only Avro can be read")
+            if (kind := answer.get("schemaType") or "AVRO") == "JSON":
+                return
+            if kind != "AVRO":
+                raise Rejected("invalid", f"schema {id} is {kind}, and only Avro and JSON are read")
+            context = _context_of(answer.get("subject") or "") or context
             for reference in answer.get("references") or ():
-                subject, version = quote(reference["subject"], safe=""), int(reference["version"])
+                name, version = reference["subject"], int(reference["version"])
+                name = name if _context_of(name) else context + name
                 # Old records still need a version that has been deleted from its subject.
-                if (inner := f"/subjects/{subject}/versions/{version}?deleted=true") not in seen:
-                    add(inner)
+                inner = f"/subjects/{quote(name, safe='')}/versions/{version}?deleted=true"
+                if inner not in seen:
+                    add(inner, _context_of(name))
             texts.append(answer["schema"])
 
         try:
-            add(f"/schemas/ids/{id}")
+            if isinstance(id, UUID):
+                add(f"/schemas/guids/{id}", "")
+            else:
+                add(f"/schemas/ids/{id}?subject={quote(subject, safe='')}", "")
         except (KeyError, TypeError, AttributeError):
             raise RegistryDown(f"{self._url} does not answer as a schema registry does") from None
         return texts
@@ -108,6 +125,8 @@ class Registry(Generic[Schema]):
     def _get(self, path: str) -> Any:
         accept = "application/vnd.schemaregistry.v1+json, application/json"
         request = Request(self._url + path, headers={"Accept": accept})
+        for name, value in self._settings.headers.items():
+            request.add_unredirected_header(name, value)
         if authorization := self._authorization():
             request.add_unredirected_header("Authorization", authorization)
         try:
@@ -131,7 +150,9 @@ class Registry(Generic[Schema]):
         except (OSError, HTTPException, ValueError, KeyError, TypeError):
             code = None
         # A 404 without such a code comes from a proxy or a wrong address, and says nothing.
-        if error.code == 404 and code in _NOT_FOUND:
+        # But a negative id comes from bytes that are no frame, and registries differ on those.
+        is_negative = path.startswith("/schemas/ids/-") and error.code in (400, 404, 422)
+        if is_negative or (error.code == 404 and code in _NOT_FOUND):
             return Rejected("invalid", f"the registry has no schema at {path}")
         return RegistryDown(f"the registry at {self._url} answered {path} with HTTP {error.code}")
 
@@ -147,6 +168,10 @@ class Registry(Generic[Schema]):
             login = f"{settings.username}:{settings.password.get_secret_value()}"
             return "Basic " + b64encode(login.encode()).decode()
         return None
+
+
+def _context_of(subject: str) -> str:
+    return found[0] if (found := _CONTEXT.match(subject)) else ""
 
 
 def _tls(settings: RegistrySettings) -> ssl.SSLContext:

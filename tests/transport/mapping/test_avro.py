@@ -2,6 +2,7 @@ import ssl
 import subprocess
 import sys
 from decimal import Decimal
+from uuid import UUID
 
 import pytest
 
@@ -72,7 +73,10 @@ def test_values_and_keys_are_read_by_their_schemas_which_are_fetched_once(regist
     for key in (framed(3, "long", 7), b"7"):
         event = eventually(tickets, Record(framed(2, schema, value), key))
         assert event == {"id": "7", "features": features | {"x": None}}
-    assert sorted(registry.asked) == ["/schemas/ids/2", "/schemas/ids/3"]
+    assert sorted(registry.asked) == [
+        "/schemas/ids/2?subject=t-value",
+        "/schemas/ids/3?subject=t-key",
+    ]
 
 
 def test_references_are_followed_and_bytes_are_mail(registry):
@@ -92,6 +96,43 @@ def test_a_topic_of_several_types_has_a_union_of_references(registry):
     notes = mapper(registry.url)
     assert eventually(notes, Record(framed(2, ["null", NOTE], {"body": "a"}))) == {"text": "a"}
     assert notes.payload(Record(framed(2, ["null", NOTE], None))) == "tombstone"
+
+
+def test_an_id_is_looked_up_in_the_context_of_its_subject_and_so_are_its_references(registry):
+    theirs = record_of("Note", title="string", body="string")
+    registry.add(2, theirs, "desk/note", context=":.staging:")
+    registry.add(1, "desk.Note", "t-value", ["desk/note"], context=":.staging:")
+    record = Record(framed(1, theirs, {"title": "Hi", "body": "There"}))
+    assert eventually(mapper(registry.url), record) == {"text": "There"}
+
+
+def test_a_schema_may_be_named_in_a_header_or_by_its_guid(registry):
+    registry.add(guid := UUID(int=7), NOTE)
+    registry.add(2, "long")
+    notes, body = mapper(registry.url, {"id": "key", "text": "value.body"}), HELLO.value[5:]
+    key, key_header = framed(2, "long", 7)[5:], ("__key_schema_id", b"\0\0\0\0\2")
+    for record in (
+        Record(body, key, [("__value_schema_id", b"\1" + guid.bytes), key_header]),
+        Record(body, b"7", [("__value_schema_id", HELLO.value[:5])]),
+        Record(b"\1" + guid.bytes + body, b"7"),
+    ):
+        assert eventually(notes, record) == {"id": "7", "text": "Hello"}
+
+
+def test_a_record_with_a_json_schema_is_read_among_avro(registry):
+    registry.add(2, {"type": "object"}, schemaType="JSON")
+    assert eventually(mapper(registry.url), Record(b'\0\0\0\0\2{"body": "Hi"}')) == {"text": "Hi"}
+
+
+def test_a_long_is_told_from_an_avro_key_of_the_same_length(registry):
+    registry.add(2, "long")
+    paths = {"id": "key", "text": "value.body"}
+    keys = {number: number.to_bytes(8) for number in (7, 2**24 + 5, 2**40)}
+    for number, key in (keys | {100_000: framed(2, "long", 100_000)}).items():
+        assert len(key) == 8
+        assert eventually(mapper(registry.url, paths), HELLO._replace(key=key))["id"] == str(number)
+    longs = mapper(registry.url, paths | {"key_format": "long"})
+    assert eventually(longs, HELLO._replace(key=key))["id"] == str(int.from_bytes(key))
 
 
 def test_a_registrys_certificate_is_checked(tmp_path):
@@ -148,6 +189,9 @@ def test_logins_are_sent_and_a_wrong_one_is_no_outage(registry, tmp_path):
     write(tmp_path / "token", "new\n")
     registry.authorization = "Bearer new"
     assert eventually(renewed, HELLO) == {"text": "Hello"}
+    registry.cluster = "lsrc-1"
+    login = {"token_file": tmp_path / "token", "headers": {"target-sr-cluster": "lsrc-1"}}
+    assert eventually(mapper(registry.url, **login), HELLO) == {"text": "Hello"}
 
 
 def test_bad_records_and_schemas_are_rejected_quickly(registry):
@@ -167,9 +211,10 @@ def test_bad_records_and_schemas_are_rejected_quickly(registry):
         b"\0\0\0\0\4": "only Avro",
         b"\0\0\0\0\5": "schema cannot be read",
         b"\0\0\0\0\6": "no schema at /schemas/ids/6",
+        b"\0\x80\0\0\0": "no schema at /schemas/ids/-2147483648",
     }.items():
         assert reason in eventually(notes, Record(value))
-    assert len(registry.asked) == 6
+    assert len(registry.asked) == 7
 
 
 def test_avro_says_what_it_needs(monkeypatch):

@@ -1,5 +1,4 @@
 import json
-import re
 import tomllib
 
 import pytest
@@ -7,8 +6,8 @@ import pytest
 from streamnb.config.settings import Settings, load_settings
 from streamnb.errors import StreamnbError
 from streamnb.transport.mapping import Record, mappers_by_topic
-from tests.support import ROOT
 from tests.transport.files.reading import plain, write
+from tests.transport.mapping.manual import recipes
 
 
 def mapper(*mappings, **limits):
@@ -48,12 +47,52 @@ def test_nested_keys_are_found_and_all_others_are_ignored():
 
 @pytest.mark.parametrize(
     ("path", "key"),
-    [("key", b"7"), ("key", b'"7"'), ("key.id", b'{"id": 7.0}'), ("key.p.id", b'{"p": {"id": 7}}')],
+    [
+        *[("key", key) for key in (b"7", b'"7"', (7).to_bytes(8), (7).to_bytes(4))],
+        ("key.id", b'{"id": 7.0}'),
+        ("key.id", b'\0\0\0\0\1{"id": 7}'),
+        ("key.id", b'{"schema": {"type": "struct"}, "payload": {"id": 7}}'),
+        ("key.p.id", b'{"p": {"id": 7}}'),
+    ],
 )
 def test_a_label_finds_its_id_in_the_key(path, key):
     routes = mapper({"id": path, "label": "value.queue"})
     assert mapped(routes, {"queue": "billing"}, key) == {"id": "7", "label": "billing"}
     assert "nothing at inputs.a.label (value.queue)" in mapped(routes, {"queue": None}, key)
+
+
+def test_keys_of_eight_bytes_are_text_or_longs():
+    paths = {"id": "key", "label": "value.queue"}
+    for number in (0, -3, 2**40, int.from_bytes(b"\0\0\0\0\1" + b"123"), 2**63 - 1):
+        key = number.to_bytes(8, signed=True)
+        assert mapped(mapper(paths), {"queue": "a"}, key)["id"] == str(number)
+    assert mapped(mapper(paths), {"queue": "a"}, b"ticket-7")["id"] == "ticket-7"
+    longs = mapper(paths | {"key_format": "long"})
+    assert mapped(longs, {"queue": "a"}, b"ticket-7")["id"] == str(int.from_bytes(b"ticket-7"))
+    assert "the key has 2 bytes" in mapped(longs, {"queue": "a"}, b"t7")
+
+
+def test_json_in_confluents_framing_needs_no_registry():
+    assert mapped(mapper({"text": "value.body"}), b'\0\0\0\0\7{"body": "Hi"}') == {"text": "Hi"}
+
+
+def test_forget_and_retract_go_with_the_id_alone():
+    row = {"id": "value.no", "text": "value.body", "label": "value.queue", "source": "'desk'"}
+    rows = mapper(row | {"forget": "value.gone", "retract": "value.queue == ''"})
+    value, common = {"no": 1, "body": "Hi", "queue": "a"}, {"id": "1", "source": "desk"}
+    assert mapped(rows, value) == common | {"text": "Hi", "label": "a"}
+    assert mapped(rows, value | {"queue": ""}) == common | {"retract": True}
+    assert mapped(rows, value | {"queue": "", "gone": True}) == common | {"forget": True}
+    assert "nothing at inputs.a.id" in mapped(rows, {"gone": True})
+
+
+def test_a_mapping_that_only_forgets_leaves_other_records_to_the_next_and_may_take_tombstones():
+    rows = mapper({"id": "key", "forget": "!value"}, {"id": "key", "text": "value.body"})
+    assert mapped(rows, {"body": "Hi"}, b"7") == {"id": "7", "text": "Hi"}
+    for tombstone in (None, b"null", b'{"schema": null, "payload": null}'):
+        assert mapped(rows, tombstone, b"7") == {"id": "7", "forget": True}
+        assert mapped(rows, tombstone) == "tombstone"
+    assert mapped(mapper({"id": "key", "retract": "!(value.queue)"}), None, b"7") == "tombstone"
 
 
 def test_cloudevents_of_two_types_share_a_topic_in_either_mode():
@@ -128,6 +167,7 @@ def test_a_bad_record_is_rejected_with_its_own_bytes(value, kind, reason):
         ('text = "lenght(value)"', "inputs.a.text: .* did you mean length"),
         ('text = "join(value)"', r"inputs.a.text: .* join\(\) takes 2"),
         ('id = "key"', "inputs.a: a mapping needs text"),
+        ('forget = "value.gone"', "inputs.a: forget and retract need an id"),
         ('txet = "value"', "unknown setting inputs.a.txet"),
     ],
 )
@@ -142,13 +182,52 @@ def test_names_inside_filters_and_pipes_are_not_taken_for_parts_of_the_record():
     assert mapped(last, {"parts": parts}) == {"text": "late"}
 
 
-def test_the_recipes_of_the_manual_are_valid_settings():
-    page = (ROOT / "docs" / "mappings.md").read_text()
-    recipes = tomllib.loads(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)[0])
-    changes = mappers_by_topic(Settings(**recipes))["db.public.tickets"]
-    after = {"id": 1, "body": "Hi", "queue": "a"}
-    assert [mapped(changes, {"op": op, "after": after}) for op in "cud"] == [
-        {"id": "1", "text": "Hi", "label": "a"},
-        {"id": "1", "label": "a"},
-        "filtered",
-    ]
+def recipe(topic):
+    return mappers_by_topic(Settings(**tomllib.loads(recipes())))[topic]
+
+
+def test_the_cloudevents_recipe_skips_other_types_whatever_they_hold():
+    desk = recipe("desk")
+    assert mapped(desk, b"\x89PNG", headers=[("ce_type", b"picture.added")]) == "filtered"
+    opened = [("ce_type", b"ticket.opened"), ("ce_subject", b"1")]
+    assert mapped(desk, {"body": "Hi"}, headers=opened) == {"id": "1", "text": "Hi"}
+    for headers in (opened, []):
+        assert "not JSON" in mapped(desk, b"\x89PNG", headers=headers)
+
+
+def ticket(queue=None, by=None, **more):
+    return {"id": 1, "body": "Hi", "queue": queue, "queue_set_by": by, **more}
+
+
+NEW, LABEL = {"id": "1", "text": "Hi"}, {"id": "1", "source": "helpdesk"}
+
+
+@pytest.mark.parametrize("envelope", [False, True])
+@pytest.mark.parametrize(
+    ("op", "before", "after", "expected"),
+    [
+        ("c", None, ticket(), NEW),
+        ("c", None, ticket("a", "ann"), NEW | LABEL | {"label": "a"}),
+        ("r", None, ticket("a", "streamnb"), NEW),
+        ("u", ticket(), ticket("a", "streamnb"), "filtered"),
+        ("u", ticket("a", "streamnb"), ticket("a", "streamnb", closed=True), "filtered"),
+        ("u", ticket("a", "streamnb"), ticket("a", "ann"), LABEL | {"label": "a"}),
+        ("u", ticket("a", "ann"), ticket("b", "ann"), LABEL | {"label": "b"}),
+        ("u", ticket("a", "ann"), ticket("a", "ann", closed=True), "filtered"),
+        ("u", ticket("a", "ann"), ticket("a", "bob"), "filtered"),
+        ("u", ticket("a", "ann"), ticket(None, "ann"), LABEL | {"retract": True}),
+        ("u", ticket(), ticket(closed=True), "filtered"),
+        ("d", ticket("a", "ann"), None, LABEL | {"forget": True}),
+    ],
+)
+def test_the_debezium_recipe_learns_only_what_people_changed(envelope, op, before, after, expected):
+    change = {"op": op, "before": before, "after": after}
+    value = {"schema": {"type": "struct"}, "payload": change} if envelope else change
+    assert mapped(recipe("db.public.tickets"), value) == expected
+
+
+def test_an_update_that_lacks_the_row_before_is_no_label_and_is_warned_of():
+    changes = recipe("db.public.tickets")
+    assert mapped(changes, {"op": "c", "before": None, "after": ticket()}) and not changes.warnings
+    assert mapped(changes, {"op": "u", "before": None, "after": ticket("a", "ann")}) == "filtered"
+    assert "REPLICA IDENTITY FULL" in changes.warnings[0]
