@@ -52,18 +52,22 @@ def run_on_kafka(
 
 
 def _start_from_checkpoint(settings: Settings, loop: Loop, log_name: str) -> None:
-    """If the state is empty, or so old that the records which it needs may have been trimmed."""
+    """If the state is empty, or so old that the records which it needs may be gone."""
     with open_state(settings.state) as state:
         if state.log_name:
             state.follow(log_name)
         folded, topic_id = int(state.journal.fact(FOLDED) or 0), state.journal.fact(TOPIC_ID)
         is_empty = not folded and not state.replica(settings.worker).fold.position
-    if not is_empty and not (settings.kafka.trim_lessons and topic_id is not None):
+    if not is_empty and topic_id is None:
         return
-    # A worker with a model does not wait for Kafka here: it can score in an outage.
+    # A worker with a model does not wait long for Kafka here: it can score in an outage.
     checkpoints = _checkpoints(settings, loop.lesson_topic_id() if is_empty else str(topic_id))
     try:
-        if (kept := checkpoints.kept()) and folded < kept[0][0]:
+        positions = [position for position, _ in checkpoints.kept()]
+        if not positions or folded >= positions[-1]:
+            return
+        is_trimmed = settings.kafka.trim_lessons and folded < positions[0]
+        if is_empty or is_trimmed or folded < (loop.first_kept() or 0):
             checkpoints.restore_newest()
     except StreamnbError as error:
         logger.error("%s: going on with the lesson topic alone", error)

@@ -25,6 +25,7 @@ class KafkaSettings(Section):
     more_events: list[KafkaName] = []
     mail_topics: list[KafkaName] = []
     predictions: KafkaName = "streamnb.predictions"
+    prediction_classes: PositiveInt | None = None
     dead_letters: KafkaName = "streamnb.dead-letters"
     lessons: KafkaName = "streamnb.lessons"
     partitions: PositiveInt | None = None

@@ -52,8 +52,7 @@ class Checkpoints:
             checkpoint = _position_of(file, scratch / "state"), round(time.time(), 3)
             partial = self._path(checkpoint, "partial")
             with self._explained("write"):
-                self._files.makedirs(self._folder, exist_ok=True)
-                self._files.put_file(str(file), partial)
+                self._put(file, partial)
                 self._make_durable(partial)
         try:
             self.verify(checkpoint, "partial")
@@ -61,7 +60,7 @@ class Checkpoints:
             self.remove(checkpoint, "partial")
             raise
         with self._explained("write"):
-            self._files.mv(partial, self._path(checkpoint))
+            self._rename(partial, self._path(checkpoint))
             self._make_durable(self._folder)
         for other, ending in self._list():
             if ending == "partial" and other[1] < time.time() - _ABANDONED_SECONDS:
@@ -89,6 +88,21 @@ class Checkpoints:
                     logger.info("starting from the checkpoint at log position %d", checkpoint[0])
                     break
         finish_restoring(self._state)
+
+    def _put(self, file: Path, path: str) -> None:
+        """An object store needs no folder. Asked for one, its client would create the bucket."""
+        try:
+            self._files.put_file(str(file), path)
+        except FileNotFoundError:
+            self._files.makedirs(self._folder, exist_ok=True)
+            self._files.put_file(str(file), path)
+
+    def _rename(self, old: str, new: str) -> None:
+        if "s3" in self._files.protocol:  # `mv` deletes in bulk, which some servers refuse
+            self._files.cp_file(old, new)
+            self._files.rm_file(old)
+        else:
+            self._files.mv(old, new)
 
     def _fetch(self, checkpoint: Checkpoint, ending: str, scratch: Path) -> Path:
         """The state that it holds."""

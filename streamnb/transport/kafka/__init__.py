@@ -7,6 +7,8 @@ is free to score for HTTP and spamd while it waits.
     batches         one batch after another: records in, predictions out
     connection      the first contact
     group           membership of the consumer group, and its commits
+    sharing         which worker gets which partitions
+    partitioning    warnings about inputs that are not partitioned alike
     assignment      one partition that this worker holds
     resume          where a gained partition goes on, and whether the broker has cut it short
     reader          fetching the partitions

@@ -50,8 +50,8 @@ class Batches:
         self._pacing = Pacing(settings.worker.batch_size, lambda: worker.limits, connection.inputs)
         self.group = Group(settings, clients, watchdog, topics, self._decoder.topics)
         resumer = Resumer(topics, settings.kafka.group, worker.fold.marks)
-        self._reader = Reader(settings, clients, watchdog, topics, self.group, resumer)
-        self._reader.start(connection.inputs, self._notes)
+        self._reader = Reader(settings, clients, watchdog, connection, self.group, resumer)
+        self._reader.start(self._notes)
         watchdog.start(partial(self._pacing.keep_surveying, watchdog, topics))
 
     def step(self) -> bool:
@@ -106,9 +106,10 @@ class Batches:
         """Add the answers that are published. The others are receipts: count their outcomes."""
         topic, outcomes = self._connection.predictions, Counter[str]()
         largest = records.largest_value(topic)
+        classes = self._worker.settings.kafka.prediction_classes
         for record, answer in pairs:
             if isinstance(answer, dict):
-                value = json.encode(answer)
+                value = json.encode(records.likeliest(answer, classes) if classes else answer)
                 headers = records.trace_headers(record) if record.headers else []
                 if len(value) + (records.size_of(headers) if headers else 0) <= largest:
                     predictions.append((answer["id"].encode(), value, headers))

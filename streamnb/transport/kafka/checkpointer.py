@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from math import inf
 from typing import Protocol
 
 from kafka import TopicPartition
@@ -21,6 +22,7 @@ from streamnb.transport.kafka.watchdog import Watchdog
 logger = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 60
+_SKEW_SECONDS = 60  # by which the workers' clocks may differ without remark
 
 
 class Checkpoints(Protocol):
@@ -37,6 +39,34 @@ class Checkpoints(Protocol):
     def remove(self, checkpoint: tuple[int, float]) -> None: ...
 
 
+class Ages:
+    """How old the checkpoints are. Their names tell, but by a clock that can be set back."""
+
+    def __init__(self) -> None:
+        self._written: dict[tuple[int, float], float] | None = None  # by time.monotonic
+
+    def of_newest(self, kept: list[tuple[int, float]]) -> float:
+        """In seconds."""
+        known = self._written or {}
+        self._written = {
+            checkpoint: known[checkpoint] if checkpoint in known else self._when(checkpoint)
+            for checkpoint in kept
+        }
+        return time.monotonic() - max(self._written.values(), default=-inf)
+
+    def _when(self, checkpoint: tuple[int, float]) -> float:
+        age = time.time() - checkpoint[1]
+        if age < -_SKEW_SECONDS:
+            logger.warning(
+                "the checkpoint at log position %d is dated %.1f hours ahead of this clock: check "
+                "the workers' clocks. Checkpoints go on regardless.",
+                *(checkpoint[0], -age / 3600),
+            )
+            if self._written is None:  # otherwise it has come since the last look
+                return -inf
+        return time.monotonic() - max(age, 0)
+
+
 class Checkpointer:
     def __init__(
         self,
@@ -49,6 +79,7 @@ class Checkpointer:
         """`is_writer` holds for one worker of the group. Two at once would do no harm."""
         self._settings, self._checkpoints, self._topics = settings, checkpoints, topics
         self._watchdog, self._is_writer = watchdog, is_writer
+        self._log, self._ages = TopicPartition(settings.lessons, 0), Ages()
         self._position, self._newest = 0, 0.0
         self._wanted, self._taken = threading.Event(), threading.Event()  # a snapshot
         self._syncing: int | None = None  # its position, until it is on the disk
@@ -69,14 +100,24 @@ class Checkpointer:
         """A failure costs a checkpoint, and never the worker."""
         try:
             kept = self._checkpoints.kept()
-            self._newest = max((written for _, written in kept), default=0.0)
-            due = time.time() - self._newest >= self._settings.checkpoint_seconds
+            age = self._ages.of_newest(kept)
+            self._newest = max(time.time() - age, 0.0)
             # Until all are current, so that what was erased leaves also when nothing else comes.
             oldest = kept[0][0] if len(kept) >= self._settings.checkpoints_kept else 0
-            if due and self._is_writer() and self._position > oldest:
+            wanted = self._is_writer() and self._position > oldest
+            if wanted and (age >= self._settings.checkpoint_seconds or self._is_outrun(kept)):
                 self._write()
         except (StreamnbError, KafkaError) as error:
             logger.error("checkpoints: %s", explain(error, self._settings))
+
+    def _is_outrun(self, kept: list[tuple[int, float]]) -> bool:
+        newest = kept[-1][0]
+        if outrun := self._topics.starts([self._log])[self._log] > newest:
+            logger.error(
+                "the lesson topic has dropped records that no checkpoint holds, so one is written "
+                "now. Raise the topic's retention, or lower kafka.checkpoint_seconds."
+            )
+        return outrun
 
     def _write(self) -> None:
         self._taken.clear()
@@ -95,4 +136,4 @@ class Checkpointer:
     def _trim(self, oldest: tuple[int, float]) -> None:
         """Never up to the newest: the other workers need time to pass a position."""
         self._checkpoints.verify(oldest)
-        self._topics.delete_before(TopicPartition(self._settings.lessons, 0), oldest[0])
+        self._topics.delete_before(self._log, oldest[0])

@@ -7,11 +7,16 @@ import struct
 import time
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
 from kafka.net.compat import KafkaNetClient
+from kafka.protocol.consumer.metadata import ConsumerProtocolAssignment
+
+from streamnb.transport.kafka.sharing import PROTOCOL, Share, share_out
 
 Headers = list[tuple[str, bytes]]
 
@@ -43,19 +48,37 @@ class Network(KafkaNetClient):  # type: ignore[misc]
 
 
 class _Assignor(CooperativeStickyAssignor):  # type: ignore[misc]
-    """It claims the partitions that its consumer holds, and not those that it was last given.
+    """It shares out as sharing.py says, in the two rounds of Kafka's cooperative protocol.
 
+    It claims the partitions that its consumer holds, and not those that it was last given.
     The leader holds back a claimed partition until it is given up. If its claimant has lost it
     already, that never happens, and nobody reads it.
     """
 
-    def __init__(self, member: "Member") -> None:
+    def __init__(self, member: "Member", name: str) -> None:
         super().__init__()
-        self._member = member
+        self._member, self.name = member, name
+
+    def assign(self, cluster: Any, members: Sequence[Any]) -> dict[str, Any]:
+        now = {}
+        for member in members:
+            claim = self.parse_member_metadata(member.metadata)
+            now[member.member_id] = Share(claim.subscription, set(claim.partitions))
+        topics = {topic for share in now.values() for topic in share.topics}
+        counts = {topic: len(cluster.partitions_for_topic(topic) or ()) for topic in topics}
+        return {
+            member: ConsumerProtocolAssignment(self.version, _by_topic(share), b"")
+            for member, share in share_out(counts, now).items()
+        }
 
     def metadata(self, topics: Any) -> Any:
         self.member_assignment = sorted(self._member.assignment())
         return super().metadata(topics)
+
+
+def _by_topic(share: Share) -> list[tuple[str, list[int]]]:
+    groups = groupby(share.partitions, attrgetter("topic"))
+    return [(topic, [number for _, number in partitions]) for topic, partitions in groups]
 
 
 class Member(KafkaConsumer):  # type: ignore[misc]
@@ -66,7 +89,10 @@ class Member(KafkaConsumer):  # type: ignore[misc]
     """
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(**options, partition_assignment_strategy=[_Assignor(self)])
+        # Workers of earlier releases know only the second name. When the last of them has gone,
+        # the group changes over to the first, and so rebalances even if its members are static.
+        assignors = [_Assignor(self, name) for name in (PROTOCOL, CooperativeStickyAssignor.name)]
+        super().__init__(**options, partition_assignment_strategy=assignors)
         join = self._coordinator.join_group_async
 
         async def join_to_the_end(timeout_ms: float | None = None) -> bool:

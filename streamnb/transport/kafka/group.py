@@ -20,6 +20,7 @@ from kafka.structs import MemberState
 from streamnb.config.settings import Settings
 from streamnb.transport.kafka.assignment import Assignment
 from streamnb.transport.kafka.clients import PASSING, RETRY_SECONDS, Clients
+from streamnb.transport.kafka.sharing import PROTOCOL, are_parted
 from streamnb.transport.kafka.topics import Topics
 from streamnb.transport.kafka.watchdog import Watchdog
 
@@ -29,7 +30,7 @@ _CALL_MS = 2000
 _IDLE_COMMIT_SECONDS = 2.0  # which shows that the group still counts us as a member
 _STANDBY_SECONDS = 5
 _RIVAL_SECONDS = 30  # within which a live worker takes its place back
-_CHECK_SECONDS, _CHECKS = 2, 3  # for which a partition may be nobody's
+_CHECK_SECONDS, _CHECKS = 2, 3  # for which a partition may be nobody's, or the wrong worker's
 _PASSING = (*PASSING, errors.CommitFailedError, errors.RebalanceInProgressError)
 
 
@@ -64,7 +65,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         what = f"a place in the consumer group {self._settings.group}"
         self._membership = watchdog.expect(what, grace=2 * self._settings.session_seconds)
         self.finished = watchdog.start(self._run)
-        watchdog.repeat(self._check_that_all_is_read, _CHECK_SECONDS)
+        watchdog.repeat(self._check_shares, _CHECK_SECONDS)
 
     def assignments(self) -> list[Assignment]:
         return [own for grant in self.grants.values() if (own := grant.assignment)]
@@ -152,17 +153,26 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
                 self._inputs[0],
             )
 
-    def _check_that_all_is_read(self) -> None:
+    def _check_shares(self) -> None:
         """Only the leader looks for new partitions, and one that restarts forgets that it leads.
 
         Nor does a static member's restart with further topics cause a rebalance. Leaving does.
         """
-        if not self.has_joined:
-            return
-        found, assigned = self._topics.describe(self._inputs), self._topics.assigned()
-        partitions = {own for topic in found.values() for own in topic.all_partitions()}
-        self._misses = self._misses + 1 if assigned is not None and partitions - assigned else 0
+        fault = self.has_joined and self._fault_of_shares()
+        self._misses = self._misses + 1 if fault else 0
         if self._misses == _CHECKS:
             self._misses, ours = 0, self._member.group_metadata()
-            logger.info("no worker reads some of the input partitions: asking for a rebalance")
+            logger.info("%s: asking for a rebalance", fault)
             self._topics.remove_member(ours.member_id, ours.group_instance_id)
+
+    def _fault_of_shares(self) -> str | None:
+        inputs = self._topics.describe(self._inputs).values()
+        if (group := self._topics.shares()) is None:
+            return None
+        protocol, shares = group
+        held = {partition for share in shares for partition in share.partitions}
+        if not all(held.issuperset(topic.all_partitions()) for topic in inputs):
+            return "no worker reads some of the input partitions"
+        if protocol == PROTOCOL and are_parted(shares):
+            return "partitions of one number are on different workers"
+        return None

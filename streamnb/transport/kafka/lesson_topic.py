@@ -1,7 +1,12 @@
-"""What the lesson topic must be like, checked at the start and for as long as the worker runs."""
+"""What the lesson topic must be like, checked at the start and for as long as the worker runs.
+
+It must keep every record, unless checkpoints hold them. So with checkpoints a service may limit its
+retention, or keep its settings to itself.
+"""
 
 import logging
 
+from streamnb.config.kafka import KafkaSettings
 from streamnb.errors import StreamnbError
 from streamnb.transport.kafka.topics import (
     DEFAULT_RECORD_BYTES,
@@ -13,10 +18,23 @@ from streamnb.transport.kafka.topics import (
 
 logger = logging.getLogger(__name__)
 
+_LEAST_RETENTION_BYTES = 2**30
+_AT_RISK = (
+    "If checkpoints fail or all workers are stopped for longer than it keeps them, the lessons "
+    "since the last checkpoint are only on the workers' disks"
+)
+
 
 class LessonTopic:
-    def __init__(self, topics: Topics, topic: Topic) -> None:
+    def __init__(self, settings: KafkaSettings, topics: Topics, topic: Topic) -> None:
         self._topics, self._topic = topics, topic
+        self._has_checkpoints = bool(settings.checkpoints)
+        # The oldest checkpoint must be of use, also when the next one is late.
+        seconds = (settings.checkpoints_kept + 1) * settings.checkpoint_seconds
+        self._least = {
+            "retention.ms": int(seconds * 1000),
+            "retention.bytes": _LEAST_RETENTION_BYTES,
+        }
         self._name = f"the lesson topic {topic.name}"
         self._warned: set[str] = set()
 
@@ -29,8 +47,15 @@ class LessonTopic:
                 "kafka.lessons."
             )
         if not topic.settings:
-            raise StreamnbError(
-                f"cannot read the settings of {self._name}. Grant DescribeConfigs on it."
+            if not self._has_checkpoints:
+                raise StreamnbError(
+                    f"cannot read the settings of {self._name}, so it may lose lessons. Grant "
+                    "DescribeConfigs on it, or if the service has none, set kafka.checkpoints."
+                )
+            hours = self._least["retention.ms"] / 3_600_000
+            self._warn(
+                f"does not show its settings. See to it that it keeps records for {hours:.3g} "
+                f"hours at least, and is not compacted. {_AT_RISK}"
             )
         self._check(topic)
 
@@ -40,18 +65,7 @@ class LessonTopic:
     def _check(self, topic: Topic) -> None:
         if topic.partitions > 1:
             self._check_further_partitions(topic)
-        # Without these, a lesson that some replicas have folded could vanish before the others do.
-        needed = KEEP_EVERYTHING | {UNCLEAN_ELECTIONS: "false"}
-        wrong = {
-            key: value for key, value in needed.items() if topic.settings.get(key, value) != value
-        }
-        if topic.record_bytes < DEFAULT_RECORD_BYTES:
-            wrong["max.message.bytes"] = str(DEFAULT_RECORD_BYTES)
-        if wrong:
-            has = ", ".join(f"{key}={topic.settings[key]}" for key in wrong)
-            raise StreamnbError(
-                f"{self._name} has {has}, and could lose lessons. Run: {self._command(wrong)}"
-            )
+        self._check_that_records_stay(topic)
         if topic.replicas == 1:
             self._warn("has one replica: if that broker's disk is lost, so are the lessons")
         elif topic.settings.get("min.insync.replicas") == "1":
@@ -59,6 +73,30 @@ class LessonTopic:
             self._warn(
                 "has min.insync.replicas=1, so a label can be acknowledged when only one broker "
                 f"has it. With 3 replicas or more, run: {remedy}"
+            )
+
+    def _check_that_records_stay(self, topic: Topic) -> None:
+        # Without these, a lesson that some replicas have folded could vanish before the others do.
+        needed = KEEP_EVERYTHING | {UNCLEAN_ELECTIONS: "false"}
+        wrong = {
+            key: value for key, value in needed.items() if topic.settings.get(key, value) != value
+        }
+        if topic.record_bytes < DEFAULT_RECORD_BYTES:
+            wrong["max.message.bytes"] = str(DEFAULT_RECORD_BYTES)
+        for key, least in self._least.items():
+            if self._has_checkpoints and key in wrong and int(topic.settings[key]) >= least:
+                del wrong[key]
+                self._warn(f"has {key}={topic.settings[key]}, and so drops old records. {_AT_RISK}")
+        if wrong:
+            has = ", ".join(f"{key}={topic.settings[key]}" for key in wrong)
+            enough = [f"{key}={least}" for key, least in self._least.items() if key in wrong]
+            otherwise = (
+                f"\nIf the service limits retention: with kafka.checkpoints, "
+                f"{' and '.join(enough)} or more will do."
+            )
+            raise StreamnbError(
+                f"{self._name} has {has}, and could lose lessons. Run: {self._command(wrong)}"
+                + (otherwise if enough else "")
             )
 
     def _check_further_partitions(self, topic: Topic) -> None:

@@ -171,7 +171,10 @@ class KafkaLog:
     def _gap(self, position: int) -> StreamnbError:
         remedy = "Set kafka.checkpoints as it is for the other workers, or restore a backup."
         if self._clients.settings.checkpoints:
-            remedy = "Start again with an empty --state, which takes the newest checkpoint."
+            remedy = (
+                "Start again: a worker then takes the newest checkpoint. If none is past the gap, "
+                "first start a worker whose state is, and let it write one."
+            )
         return StreamnbError(f"{self._name} has a gap: record {position:,} is missing. {remedy}")
 
     def _replaced(self, finding: str) -> StreamnbError:

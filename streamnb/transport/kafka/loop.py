@@ -4,21 +4,24 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import wait
+from contextlib import closing
 
 from kafka import TopicPartition
 
 from streamnb.config.settings import Settings
+from streamnb.errors import StreamnbError
 from streamnb.runtime.facts import Facts
 from streamnb.runtime.health import Health
 from streamnb.runtime.inbox import Inbox
 from streamnb.runtime.worker import Worker
 from streamnb.transport.kafka.batches import Batches
 from streamnb.transport.kafka.checkpointer import Checkpointer, Checkpoints
-from streamnb.transport.kafka.clients import Clients
+from streamnb.transport.kafka.clients import Clients, retrying
 from streamnb.transport.kafka.connection import Connection
 from streamnb.transport.kafka.group import Group
 from streamnb.transport.kafka.log import KafkaLog
 from streamnb.transport.kafka.records import Decoder
+from streamnb.transport.kafka.topics import Topics
 from streamnb.transport.kafka.watchdog import (
     FIRST_CONTACT_SECONDS,
     SLICE_SECONDS,
@@ -28,7 +31,7 @@ from streamnb.transport.kafka.watchdog import (
 
 logger = logging.getLogger(__name__)
 
-_LEAVING_SECONDS = 5
+_ASKING_SECONDS = _LEAVING_SECONDS = 5
 _LOG_LAG_RECORDS = 4
 
 
@@ -50,6 +53,19 @@ class Loop:
     def lesson_topic_id(self) -> str:
         """It waits for Kafka, and may raise `Interrupted`."""
         return self._connect().lessons.id or ""
+
+    def first_kept(self) -> int | None:
+        """The first position that the lesson topic still has. None unless Kafka soon tells."""
+        log = TopicPartition(self._settings.kafka.lessons, 0)
+
+        def ask() -> int:
+            with closing(Topics(self._clients)) as topics:
+                return retrying(lambda: topics.starts([log]))[log]
+
+        try:
+            return self._watchdog.call("Kafka", ask, _ASKING_SECONDS)
+        except StreamnbError:  # if the trouble lasts, connecting meets it again
+            return None
 
     def lesson_log(self, facts: Facts) -> KafkaLog:
         self._facts, self._log = facts, KafkaLog(self._clients, self._watchdog, facts)

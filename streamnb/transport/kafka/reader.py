@@ -3,19 +3,20 @@
 import logging
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
 from kafka import TopicPartition, errors
 
 from streamnb.config.settings import Settings
+from streamnb.transport.files.quoted_numbers import QuotedNumbers
 from streamnb.transport.kafka.assignment import Assignment, Note
 from streamnb.transport.kafka.clients import OUT_OF_RANGE, PASSING, RETRY_SECONDS, Clients
+from streamnb.transport.kafka.connection import Connection
 from streamnb.transport.kafka.group import Group
 from streamnb.transport.kafka.records import Decoder
 from streamnb.transport.kafka.resume import Resumer
-from streamnb.transport.kafka.topics import Topic, Topics
 from streamnb.transport.kafka.watchdog import Watchdog
 
 logger = logging.getLogger(__name__)
@@ -34,13 +35,16 @@ class Reader:
         settings: Settings,
         clients: Clients,
         watchdog: Watchdog,
-        topics: Topics,
+        connection: Connection,
         group: Group,
         resumer: Resumer,
     ) -> None:
         self.drained = threading.Event()  # the worker has finished with some records
         self._batch_size, self._decoder = settings.worker.batch_size, Decoder(settings)
-        self._clients, self._watchdog, self._topics = clients, watchdog, topics
+        self._clients, self._watchdog, self._topics = clients, watchdog, connection.topics
+        self._inputs = {topic.name: topic for topic in connection.inputs}
+        self._numbers = {name: QuotedNumbers(settings.limits) for name in self._inputs}
+        self._partitioning = connection.partitioning
         self._group, self._resumer = group, resumer
         self._read: dict[TopicPartition, Assignment] = {}
         self._broken: set[Assignment] = set()  # their next offset is not on the broker
@@ -48,10 +52,11 @@ class Reader:
         self._identified_at = 0.0
         self._sampled_since: dict[str, float] = {}  # by mapped topic
         self._reported: set[str] = set()
+        self._warned: set[str] = set()
 
-    def start(self, inputs: Sequence[Topic], notes: Mapping[str, Note]) -> None:
+    def start(self, notes: Mapping[str, Note]) -> None:
         """`notes` are this worker's own last ones, by origin."""
-        self._inputs, self._notes = {topic.name: topic for topic in inputs}, notes
+        self._notes = notes
         self._watchdog.start(self._run)
 
     def _run(self) -> None:
@@ -127,9 +132,12 @@ class Reader:
             return
         for partition, records in fetched.items():
             assignment = self._read[partition]
+            self._partitioning.check_keys(records)
             if payloads := self._decoder.payloads(records):
                 assignment.add(records[: len(payloads)], payloads)
                 self._watchdog.wake()
+                if note := self._numbers[partition.topic].note(payloads):
+                    logger.warning("on %s, %s", partition.topic, note)
             if self._decoder.outage:
                 if assignment not in self._postponed:
                     logger.warning("%s is paused: %s", assignment.origin, self._decoder.outage)
@@ -147,6 +155,9 @@ class Reader:
 
     def _report_paths(self) -> None:
         for topic, mapper in self._decoder.mappers.items():
+            for warning in set(mapper.warnings) - self._warned:
+                self._warned.add(warning)
+                logger.warning("%s", warning)
             if mapper.records > mapper.skipped["tombstone"] and topic not in self._reported:
                 since = self._sampled_since.setdefault(topic, time.monotonic())
                 if mapper.records >= _SAMPLE_RECORDS or time.monotonic() - since > _SAMPLE_SECONDS:

@@ -9,11 +9,11 @@ from pydantic_core import to_json
 
 from streamnb.config.settings import Settings
 from streamnb.errors import Rejected, StreamnbError
-from streamnb.events import DeadLetter, Event, Payload, decode, too_large
+from streamnb.events import DeadLetter, Event, Payload, Prediction, decode, too_large
 from streamnb.transport.kafka.client_patches import Headers
 from streamnb.transport.kafka.publisher import Outgoing
 from streamnb.transport.kafka.topics import Topic
-from streamnb.transport.mapping import Record, RegistryDown, Skip, mappers_by_topic
+from streamnb.transport.mapping import Record, RegistryDown, Skip, bare_event, mappers_by_topic
 
 _FRAMING_BYTES = 2048  # a batch's header, a record's, and an id as its key
 _MAIL = b"message/rfc822"
@@ -52,7 +52,7 @@ class Decoder:
         all_mail = bool(records) and records[0].topic in settings.kafka.mail_topics
         return [
             _mail(record, settings) if all_mail or (record.headers and _is_mail(record))
-            else record.value or b""
+            else bare_event(record.value or b"")
             for record in records
         ]  # fmt: skip
 
@@ -94,6 +94,15 @@ def _mail(record: Any, settings: Settings) -> Payload:
         return rejected, raw
     event.mail, event.mail_base64 = None, raw or None
     return event
+
+
+def likeliest(prediction: Prediction, count: int) -> Prediction:
+    """With the probabilities of so many classes, likeliest first, and always that of its label."""
+    probabilities, label = prediction["probabilities"], prediction["label"]
+    classes = sorted(probabilities, key=probabilities.__getitem__, reverse=True)[:count]
+    if label in probabilities and label not in classes:  # costs chose it
+        classes[-1] = label
+    return prediction | {"probabilities": {name: probabilities[name] for name in classes}}
 
 
 def largest_value(topic: Topic) -> int:

@@ -11,12 +11,14 @@ from kafka.admin import ConfigResource, MemberToRemove
 
 from streamnb.errors import StreamnbError
 from streamnb.transport.kafka.clients import RETRY_SECONDS, Clients, retrying
+from streamnb.transport.kafka.sharing import Share
 
 logger = logging.getLogger(__name__)
 
 DEFAULT_RECORD_BYTES = 1_000_000  # just under Kafka's default max.message.bytes
 KEEP_EVERYTHING = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 UNCLEAN_ELECTIONS = "unclean.leader.election.enable"
+_FORBIDDEN = (errors.PolicyViolationError, errors.InvalidConfigurationError)
 
 
 class Topic(NamedTuple):
@@ -25,7 +27,7 @@ class Topic(NamedTuple):
     partitions: int
     replicas: int
     rights: Collection[str]  # ours on it; empty if the brokers do not tell
-    settings: dict[str, str]  # empty without the right to read them
+    settings: dict[str, str]  # empty if they cannot be read
 
     @property
     def record_bytes(self) -> int:
@@ -45,6 +47,10 @@ class Topics:
         self._clients, self._settings = clients, clients.settings
         self._admin, ours = clients.admin(), clients.settings
         self._usual = {ours.events, ours.predictions, ours.dead_letters, ours.lessons}
+        self._shows_settings = True
+
+    def close(self) -> None:
+        self._admin.close()
 
     def ensure(self, name: str, *rights: str) -> Topic:
         """The topic, created if it is missing. We must have these rights on it."""
@@ -55,7 +61,8 @@ class Topics:
         # A broker that has not yet heard of a new topic gives no settings, and no error either.
         for _ in range(10):
             topic = retrying(lambda: self.read(name))
-            if topic.settings or (topic.rights and "DESCRIBE_CONFIGS" not in topic.rights):
+            is_forbidden = topic.rights and "DESCRIBE_CONFIGS" not in topic.rights
+            if topic.settings or is_forbidden or not self._shows_settings:
                 break
             time.sleep(RETRY_SECONDS)
         topic.require(*rights)
@@ -80,8 +87,14 @@ class Topics:
     def read(self, name: str) -> Topic:
         if (topic := self.describe([name]).get(name)) is None:
             raise errors.UnknownTopicOrPartitionError(name)  # not every broker has heard of it yet
-        configs = self._admin.describe_configs([ConfigResource("topic", name)], config_filter="all")
-        return topic._replace(settings=_values(configs["topic"][name]))
+        if self._shows_settings:
+            try:
+                resource = ConfigResource("topic", name)
+                configs = self._admin.describe_configs([resource], config_filter="all")
+                return topic._replace(settings=_values(configs["topic"][name]))
+            except errors.UnsupportedVersionError:  # the service has no DescribeConfigs
+                self._shows_settings = False
+        return topic
 
     def missing(self, topics: Sequence[Topic]) -> list[Topic]:
         """Those that this broker does not know. It raises if one has become another topic."""
@@ -124,17 +137,12 @@ class Topics:
         """The group's offsets, each with its metadata."""
         return dict(self._admin.list_group_offsets(self._settings.group)[self._settings.group])
 
-    def assigned(self) -> set[TopicPartition] | None:
-        """The partitions that the group's members hold, or None while that is changing."""
+    def shares(self) -> tuple[str, list[Share]] | None:
+        """The group's protocol and what its members hold, or None while that is changing."""
         group = self._admin.describe_groups([self._settings.group])[self._settings.group]
         if group["group_state"] != "Stable":
             return None
-        return {
-            TopicPartition(topic["topic"], number)
-            for member in group["members"]
-            for topic in (member["member_assignment"] or {}).get("assigned_partitions", ())
-            for number in topic["partitions"]
-        }
+        return group["protocol_data"], list(map(_share_of, group["members"]))
 
     def remove_member(self, member_id: str, instance_id: str | None) -> None:
         member = MemberToRemove(member_id, instance_id)
@@ -155,6 +163,9 @@ class Topics:
         replicas = ours.replication_factor or -1
         wanted = {"num_partitions": partitions, "replication_factor": replicas, "configs": configs}
         trial = self._try_to_create(name, wanted, validate_only=True)
+        if configs and ours.checkpoints and errors.for_code(trial["error_code"]) in _FORBIDDEN:
+            configs.clear()  # the service's own retention may do: lesson_topic.py checks it
+            trial = self._try_to_create(name, wanted, validate_only=True)
         defaults = _values(trial.get("configs") or {})
         three = max(replicas, trial.get("replication_factor") or 0) >= 3
         if three and defaults.get("min.insync.replicas", "1") == "1":
@@ -172,11 +183,14 @@ class Topics:
                 "on it, or create it as docs/kafka.md describes."
             )
         if error not in (errors.NoError, errors.TopicAlreadyExistsError):
-            check = "Check kafka.replication_factor, or create"
+            advice = "Create"
+            if error is errors.InvalidReplicationFactorError:
+                advice = "Check kafka.replication_factor, or create"
+            elif error in _FORBIDDEN and "retention.ms" in configs and not ours.checkpoints:
+                advice = "If the service limits retention, set kafka.checkpoints. Or create"
             raise StreamnbError(
                 f"cannot create the topic {name}: {result['error_message'] or error.__name__} "
-                f"{check if error is errors.InvalidReplicationFactorError else 'Create'} it as "
-                "docs/kafka.md describes."
+                f"{advice} it as docs/kafka.md describes."
             )
 
     def _try_to_create(self, name: str, wanted: dict[str, Any], validate_only: bool) -> Any:
@@ -193,6 +207,15 @@ def replaced(topic: Topic) -> StreamnbError:
         f"the topic {topic.name} was deleted or replaced while this worker ran. "
         "Start the worker again."
     )
+
+
+def _share_of(member: dict[str, Any]) -> Share:
+    partitions = [
+        TopicPartition(topic["topic"], number)
+        for topic in (member["member_assignment"] or {}).get("assigned_partitions", ())
+        for number in topic["partitions"]
+    ]
+    return Share((member["member_metadata"] or {}).get("topics", ()), partitions)
 
 
 def _lacks(right: str, topic: str) -> StreamnbError:

@@ -3,6 +3,7 @@
 import json
 import signal
 import time
+import zlib
 from contextlib import closing
 
 from kafka import KafkaConsumer
@@ -12,6 +13,7 @@ from streamnb.config.settings import Settings
 from streamnb.runtime.ports import Batch
 from streamnb.runtime.worker import Worker
 from streamnb.store.state import open_state
+from tests.monitoring.watching import Scrape
 from tests.transport.kafka.deployment import labels, last_words, messages
 
 
@@ -33,6 +35,62 @@ def test_labels_corrections_forgets_and_undo_work_across_workers(site):
     workers[1].post({"id": "by-http", "label": "spam"})
     site.agreed(*workers, classes={"ham": 39, "spam": 11})
     assert site.count("predictions") == 50
+
+
+def numbers_by_member(site):
+    """While the group is stable: each member's partition numbers, topic by topic."""
+    group = site.admin.describe_groups([site.group])[site.group]
+    shares = [member["member_assignment"] or {} for member in group["members"]]
+    return [[t["partitions"] for t in share.get("assigned_partitions", ())] for share in shares]
+
+
+def share_by_number(site, *counts):
+    def together():
+        shares = numbers_by_member(site)
+        return all(len(share) == 2 and share[0] == share[1] for share in shares)
+
+    site.share(*counts)
+    site.until(together, "partitions of one number to come together")
+    site.share(*counts)
+
+
+def test_partitions_of_one_number_stay_together_so_that_no_label_waits(site):
+    site.settings |= {"kafka__partitions": 4, "kafka__session_seconds": 60}
+    both = {"kafka__more_events": json.dumps([site.topic("labels")])}
+    workers = {name: site.start(name, kafka__instance_id=name) for name in "ab"}
+    site.share(2, 2)
+    for name, counts in (("a", (6, 2)), ("b", ())):  # a static member's restart is no rebalance
+        workers[name].stop()
+        workers[name] = site.start(name, kafka__instance_id=name, **both)
+        if counts:
+            site.share(*counts)
+    share_by_number(site, 4, 4)
+    workers["c"] = site.start("c", **both)
+    site.admin.create_partitions({site.topic(name): 6 for name in ("events", "labels")})
+    share_by_number(site, 4, 4, 4)
+    site.disconnect()
+    site.send(messages(60, labelled=False))
+    site.drain()
+    assert site.count("lessons") == 0
+    site.send(labels(60, "ham"), kafka__events=site.topic("labels"))
+    site.agreed(*workers.values(), classes={"ham": 60})
+    metrics = [Scrape(worker.http.get("/metrics").text) for worker in workers.values()]
+    assert sum(scrape("lessons_total", outcome="learned") for scrape in metrics) == 60
+    assert not any(scrape("lessons_total", outcome="waiting") for scrape in metrics)
+
+
+def test_inputs_that_are_not_partitioned_alike_are_named(site):
+    site.create("events", 3)
+    site.create("labels", 2)
+    worker = site.start(kafka__more_events=json.dumps([site.topic("labels")]))
+    assert "events has 3 partition(s), " in worker.log and "labels has 2 partition(s)" in worker.log
+    site.send(messages(100, labelled=False))
+    for label in labels(100, "ham"):
+        key, value = label["id"].encode(), json.dumps(label).encode()
+        site.producer.send(site.topic("labels"), value, key, partition=zlib.crc32(key) % 2)
+    site.agreed(worker, classes={"ham": 100})
+    assert "events is partitioned as the Java client does" in worker.log
+    assert "labels is partitioned as librdkafka does" in worker.log
 
 
 def test_a_label_that_two_workers_append_is_learned_if_either_holds_its_event(tmp_path):

@@ -40,7 +40,9 @@ def configured(site, text, **more):
 
 def test_change_records_and_their_labels_are_read_from_their_own_topics(site):
     config = configured(site, TICKETS)
+    site.create("events", 2)
     worker = site.start(arguments=config)
+    assert "not partitioned alike" not in worker.log  # nothing is on that topic
     created = {"op": "c", "after": {"subject": "a refund please", "plan": "pro"}, "ts_ms": 1}
     site.produce([created, created | {"op": "u"}], topic="tickets", key=b"t1")
     site.produce([b"not json"], topic="tickets", key=b"t2")

@@ -5,6 +5,7 @@ import json
 
 from kafka import KafkaProducer
 
+from streamnb.transport.kafka.records import likeliest
 from tests.support import parsed, shared, streamnb
 from tests.transport.kafka.deployment import messages
 
@@ -100,3 +101,17 @@ def test_missing_topics_are_created_and_every_compression_and_key_works_as_in_ot
     assert worker.models()["default"]["classes"] == {"ham": 80, "spam": 40}
     events, predictions = (site.records(name) for name in ("events", "predictions"))
     assert {r.key: r.partition for r in events} == {r.key: r.partition for r in predictions}
+
+
+def test_predictions_can_be_limited_to_the_likeliest_classes_and_events_may_be_framed(site):
+    lessons = [{"text": f"word{n % 6}", "label": f"class{n % 6}"} for n in range(60)]
+    events = [*lessons, {"text": "word3 word1"}]
+    site.start(kafka__prediction_classes=2)
+    site.produce([b"\0\0\0\0\7" + json.dumps(event).encode() for event in events])
+    site.drain()
+    limited, whole = site.values("predictions")[-1], site.alone(events)[0][-1]
+    assert len(whole["probabilities"]) == 6
+    ranked = sorted(whole["probabilities"].items(), key=lambda pair: -pair[1])
+    assert list(limited["probabilities"].items()) == ranked[:2]
+    by_cost = likeliest(whole | {"label": "class5"}, 2)
+    assert list(by_cost["probabilities"]) == [limited["label"], "class5"]
