@@ -15,6 +15,22 @@ data:
   # STREAMNB_KAFKA__TRIM_LESSONS: "true"
 ---
 apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: streamnb-settings
+data:
+  # config/streamnb.toml lists all settings. The variables above beat this file.
+  # After a change: kubectl rollout restart statefulset streamnb
+  streamnb.toml: |
+    [limits]
+    pending_events = 100_000  # of each partition: by so many events a label may be late
+
+    # [inputs.tickets]  # a topic of your own: see docs/mappings.md
+    # topic = "tickets"
+    # id = "key"
+    # text = "value.body"
+---
+apiVersion: v1
 kind: Service
 metadata:
   name: streamnb
@@ -83,7 +99,7 @@ spec:
       containers:
         - name: worker
           image: *image
-          args: [serve]
+          args: [serve, --config, /etc/streamnb/streamnb.toml]
           envFrom:
             - configMapRef: {name: streamnb}
           env:
@@ -110,10 +126,12 @@ spec:
             limits: {memory: 1Gi}
           securityContext: *confined
           volumeMounts:
+            - {name: settings, mountPath: /etc/streamnb, readOnly: true}
             - {name: state, mountPath: /var/lib/streamnb}
             - {name: kernels, mountPath: /var/cache/streamnb}
             - {name: tmp, mountPath: /tmp}
       volumes:
+        - {name: settings, configMap: {name: streamnb-settings}}
         - {name: kernels, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
   volumeClaimTemplates:

@@ -161,11 +161,17 @@ def test_a_pod_of_the_manifests_starts_and_passes_its_probes(tmp_path, kafka):
 
     sources = {"secretKeyRef": TOKEN, "fieldRef": "streamnb-0"}
     own = {entry["name"]: sources[next(iter(entry["valueFrom"]))] for entry in container["env"]}
-    variables = IMAGE | kinds["ConfigMap"]["data"] | own | kafka
+    maps = {d["metadata"]["name"]: d["data"] for d in documents if d["kind"] == "ConfigMap"}
+    [settings] = [volume for volume in pod["volumes"] if "configMap" in volume]
+    (folder := tmp_path / mounts[settings["name"]][1:]).mkdir(parents=True)
+    for name, text in maps[settings["configMap"]["name"]].items():
+        (folder / name).write_text(f"{text}\n[model]\nkind = 'classic'\n")
+    variables = IMAGE | maps[container["envFrom"][0]["configMapRef"]["name"]] | own | kafka
     assert variables.pop("STREAMNB_KAFKA__REPLICATION_FACTOR") == "3"  # we have one broker
     with running(container["args"], variables, tmp_path) as http:
         teach(http)
         assert has_learned(http)
+        assert http.get("/v1/models").json()["models"]["default"]["settings"]["kind"] == "classic"
         http.headers = {"Host": f"pod.example:{PORT}"}  # a probe has no token
         for probe in "startupProbe", "readinessProbe", "livenessProbe":
             assert http.get(container[probe]["httpGet"]["path"]).status_code == 200
