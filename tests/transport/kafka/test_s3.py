@@ -33,7 +33,7 @@ def test_checkpoints_are_written_read_and_removed_with_rights_for_one_prefix(own
 
     def are_current():
         assert "cannot" not in worker.log
-        names = [path.rpartition("/")[2] for path in owner.find(f"{BUCKET}/{PREFIX}")]
+        names = [path.rpartition("/")[2] for path in owner.glob(f"{BUCKET}/{PREFIX}/*/*/*.*")]
         kinds = [(int(name.partition("-")[0]), name.rpartition(".")[2]) for name in names]
         return kinds == [(site.count("lessons"), "zip")] * 2
 
