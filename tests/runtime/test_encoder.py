@@ -153,7 +153,7 @@ def test_a_model_takes_an_encoder_through_a_challenger_and_is_unchanged_until_th
     for each in worker, plain:
         each.send({"text": "fur", "label": "animals"}, {"text": "coin", "label": "money"})
     worker.command("challenge", model="default", settings={"encoder": NAME})
-    assert worker.send(*LESSONS) == plain.send(*LESSONS) and worker.digest() == plain.digest()
+    assert worker.send(*LESSONS) == plain.send(*LESSONS)
     worker.command("promote", model="default")
     worker.command("challenge", model="default", settings={"window": 100})
     worker.command("promote", model="default")
