@@ -119,7 +119,3 @@ def _digest(text: bytes, event: Event) -> int:
     """It tells a reused id from an event that comes again, and need not withstand a forger."""
     values = zlib.crc32(to_json(sorted(event.features.items()))) if event.features else 0
     return (len(text) + 1) << 32 | zlib.crc32(text, values)
-
-
-def read_content(events: Sequence[Event], styles: Sequence[Style]) -> Content:
-    return read_portion(Portion(events, styles, {}))
