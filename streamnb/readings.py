@@ -14,6 +14,7 @@ APART = {QUOTED: 0x5BD1E995, SIGNATURE: 0x2F693B55}
 
 IDENTITY = Field(TEXT, "identity")  # the last field of a message
 
+SPAM = "spam"  # the class whose verdict loses a message
 # Beside `models.protocol.ENOUGH` in `Run.lacking`: what its sender says about a verdict.
 FORGED, LOOK_ALIKE, KNOWN_SENDER = -4, -5, -6
 
@@ -42,6 +43,11 @@ class Identity(NamedTuple):
 
 _PACKED, _TOKENS = struct.Struct("<3IQI"), 5
 _PROOFS = tuple(proof.to_bytes(4, "little") for proof in Proof)
+
+
+def allows_ok(finding: int, label: str) -> bool:
+    """Whether a verdict may be sure, given this finding. A copy is never surely good."""
+    return finding == KNOWN_SENDER or (finding in (FORGED, LOOK_ALIKE) and label == SPAM)
 
 
 def identity_in(features: bytes) -> Identity | None:

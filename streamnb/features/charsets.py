@@ -11,6 +11,7 @@ from w3lib.encoding import html_to_unicode, resolve_encoding
 _NOT_ON_THE_WEB = re.compile(r"utf_7|utf_32.*|iso2022_(kr|jp_.*)|hz|johab|cp\d+|mac_.*")
 _CODECS = {codec: codec for codec in aliases.values()} | aliases
 _SAYS_NOTHING = ("", "ascii", "us-ascii")  # about 8-bit bytes
+_LIKE_ASCII = frozenset((*_SAYS_NOTHING, "utf-8", "iso-8859-1", "iso-8859-15", "windows-1252"))
 _EIGHT_BIT = re.compile(rb"[\x80-\xff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NOT_BASE64 = re.compile(rb"[^A-Za-z0-9+/=\s]")
@@ -19,6 +20,8 @@ _ENCODED_WORD = re.compile(r"=\?([^?*\s]{0,40}+)(?:\*[\w-]{1,20}+)?\?([bBqQ])\?(
 
 def decode(data: bytes, charset: str, guessed_bytes: int = 1024) -> str:
     """As a browser would. Guessing is slow, and so are Python's codecs, so both get only a part."""
+    if charset.lower() in _LIKE_ASCII and data.isascii() and b"\x1b" not in data:
+        return data.decode()  # most mail, and several times as fast
     content_type, codec = _named(charset)
     if codec:
         return _SURROGATE.sub("\ufffd", data[: 8 * guessed_bytes].decode(codec, "replace"))

@@ -11,10 +11,13 @@ from streamnb.config.kinds import KINDS
 from streamnb.config.model import Learning
 from streamnb.events import Event, Value, as_name
 from streamnb.features import mail, tokens
-from streamnb.features.tokens import PLAN, normalise, spell, tokenize
+from streamnb.features.sender import Sender, identity_of, identity_terms
+from streamnb.features.texts import TEXT_CHARACTERS as TEXT_CHARACTERS
+from streamnb.features.texts import texts_of
+from streamnb.features.tokens import PLAN, spell, tokenize
 from streamnb.packing import CATEGORY, NUMBER, TAGS, TEXT, VECTOR, Field, pack_header, pack_list
+from streamnb.readings import APART, DERIVED, IDENTITY, LETTERS, PAIRS
 
-TEXT_CHARACTERS = 100_000  # read of one event's text, so that a lesson fits one log record
 LETTER_CHARACTERS = 160  # at the start of a text, which are read letter by letter too
 _TOKENIZED_AT_ONCE = 20_000  # characters, which then stay in the processor's cache
 
@@ -26,12 +29,23 @@ class Style(NamedTuple):
     """What a kind of model wants of text."""
 
     once: bool
-    pairs: bool  # and with them signs, stems, shapes and letters
+    pairs: bool  # and with them signs, stems, shapes and letters; and quotes are set apart
 
     @classmethod
     def of(cls, settings: Learning) -> "Style":
         pairs = KINDS[settings.kind].pairs
         return cls(once=pairs or settings.counts == "bernoulli", pairs=pairs)
+
+
+class _Reading(NamedTuple):
+    """A field, which of the event's texts it reads, and then what `tokens.PLAN` holds."""
+
+    field: Field
+    which: int
+    key: int
+    mode: int
+    reach: int = TEXT_CHARACTERS
+    flipped: int = 0
 
 
 class _Layout(NamedTuple):
@@ -47,19 +61,23 @@ class _Layout(NamedTuple):
     plans: bytes
 
 
+_Waiting = tuple[int, _Layout, list[str], bytes]  # for tokens: row, layout, texts and last field
+
+
 def extract(events: Sequence[Event], styles: Sequence[Style]) -> list[bytes]:
     """The features of each event. They are empty where it has no content."""
     packed: list[bytes] = []
-    waiting: list[tuple[int, _Layout, list[str]]] = []  # for their tokens
+    waiting: list[_Waiting] = []
     characters = 0
     for event, style in zip(events, styles, strict=True):
-        layout, texts = _read(event, style)
+        layout, texts, sender = _read(event, style)
         if values := event.features:
             packed.append(layout.header + layout.pack_values(values))
         else:
             packed.append(layout.header if texts or event.has_content else b"")
         if texts:
-            waiting.append((len(packed) - 1, layout, texts))
+            last = identity_of(sender).packed() if sender else b""
+            waiting.append((len(packed) - 1, layout, texts, last))
             if (characters := characters + sum(map(len, texts))) > _TOKENIZED_AT_ONCE:
                 _add_tokens(packed, waiting)
                 waiting, characters = [], 0
@@ -68,60 +86,52 @@ def extract(events: Sequence[Event], styles: Sequence[Style]) -> list[bytes]:
     return packed
 
 
-def _add_tokens(packed: list[bytes], events: list[tuple[int, _Layout, list[str]]]) -> None:
-    texts = [text for _, _, own in events for text in own]
-    words, ends = tokenize(texts, b"".join([layout.plans for _, layout, _ in events]))
+def _add_tokens(packed: list[bytes], events: list[_Waiting]) -> None:
+    all_texts = [text for _, _, texts, _ in events for text in texts]
+    words, ends = tokenize(all_texts, b"".join([layout.plans for _, layout, _, _ in events]))
     start = fields = 0
-    for at, layout, _ in events:
+    for at, layout, _, last in events:
         fields += len(layout.texts)
-        packed[at] += words[start : (start := ends[fields - 1])]
+        packed[at] += words[start : (start := ends[fields - 1])] + last
 
 
 def terms(event: Event, style: Style) -> list[Terms]:
     """For each field of the event's features, in order: its tokens, as people read them."""
-    layout, own = _read(event, style)
+    layout, texts, sender = _read(event, style)
     values: Mapping[str, Any] = event.features or {}
     return [
-        *([(0, repr(values[name]))] for name in layout.numbers),
+        *([(0, f"{values[name]:.15g}")] for name in layout.numbers),
         *([(_token(values[name], key), as_name(values[name]))] for name, key in layout.categories),
         *(
             list(_tags(values[field.name], field.key).items()) if field.kind == TAGS else []
             for field in layout.lists
         ),
         *(
-            spell(own[which], layout.plans[at * PLAN.size :])
+            spell(texts[which], layout.plans[at * PLAN.size :])
             for at, which in enumerate(layout.texts)
         ),
+        *([identity_terms(sender)] if sender else []),
     ]
 
 
 def text_names(fields: Sequence[Field]) -> list[str]:
     """The names of the texts that these fields were read from."""
     names = dict.fromkeys(field.name for field in fields if field.kind == TEXT)
-    derived = {f"{name} ({reading})" for name in names for reading in ("pairs", "letters")}
-    return [name for name in names if name not in derived]
+    derived = {name + reading for name in names for reading in DERIVED}
+    return [name for name in names if name not in derived and name != IDENTITY.name]
 
 
-def _read(event: Event, style: Style) -> tuple[_Layout, list[str]]:
-    text, is_mail = event.text, False
-    names: tuple[str, ...] = ()
-    texts: list[str] = []
-    if isinstance(text, str):
-        names, texts = ("text",), [normalise(text[:TEXT_CHARACTERS])[:TEXT_CHARACTERS]]
-    elif text:
-        names = tuple(sorted(name for name, value in text.items() if value is not None))
-        texts = _shared_out([text[name] or "" for name in names])
-    elif event.mail_base64 is not None or event.mail is not None:
-        raw = event.mail_base64 or (event.mail or "").encode()
-        read = mail.read_mail(raw, is_text=event.mail is not None)
-        names, is_mail = mail.FIELDS[: len(read)], True
-        texts = [normalise(field)[: 2 * mail.FIELD_CHARACTERS] for field in read]
+def _read(event: Event, style: Style) -> tuple[_Layout, list[str], Sender | None]:
+    names, texts, sender = texts_of(event, style.pairs)
+    is_mail = sender is not None
+    sender = sender if sender and (sender.address or sender.results) else None
+    read_as = (names, is_mail, sender is not None, style)
     values = event.features
     shape = (*values, *map(type, values.values())) if values else ()
-    layout = _layout(shape, names, is_mail, style)
+    layout = _layout(shape, *read_as)
     if values and layout.has_lists:
-        layout = _layout((*values, *map(_type_of, values.values())), names, is_mail, style)
-    return layout, texts
+        layout = _layout((*values, *map(_type_of, values.values())), *read_as)
+    return layout, texts, sender
 
 
 def _type_of(value: Value) -> Any:
@@ -131,55 +141,54 @@ def _type_of(value: Value) -> Any:
     return None if not value else TAGS if isinstance(value[0], str) else VECTOR
 
 
-def _shared_out(texts: list[str]) -> list[str]:
-    """Normalise texts, and cut the longest so that together they keep TEXT_CHARACTERS."""
-    left = TEXT_CHARACTERS
-    for done, at in enumerate(sorted(range(len(texts)), key=lambda at: len(texts[at]))):
-        share = left // (len(texts) - done)
-        texts[at] = normalise(texts[at][:share])[:share]
-        left -= len(texts[at])
-    return texts
-
-
 @lru_cache(maxsize=128)
-def _layout(shape: tuple[Any, ...], texts: tuple[str, ...], is_mail: bool, style: Style) -> _Layout:
+def _layout(
+    shape: tuple[Any, ...], texts: tuple[str, ...], is_mail: bool, has_sender: bool, style: Style
+) -> _Layout:
     """`shape` is the names of the event's features, and then their types."""
     types = sorted(zip(shape, shape[len(shape) // 2 :], strict=False), key=itemgetter(0))
     numbers = [Field(NUMBER, name) for name, kind in types if kind in (float, int)]
     categories = [Field(CATEGORY, name) for name, kind in types if kind in (str, bool)]
     lists = [Field(kind, name) for name, kind in types if kind in (TAGS, VECTOR)]
     once = tokens.ONCE if style.once else 0
-    start = min(LETTER_CHARACTERS, TEXT_CHARACTERS // 10 // max(len(texts), 1))
-    plan: list[tuple[Field, int, int, int]] = []  # and which text it reads, how, and how far
-    for which, name in enumerate(texts):
-        if style.pairs and (not is_mail or name in mail.PROSE_FIELDS):
-            plan.append((Field(TEXT, name), which, tokens.PIECES, TEXT_CHARACTERS))
-            plan.append(
-                (
-                    Field(TEXT, f"{name} (pairs)"),
-                    which,
-                    tokens.PAIRS | tokens.AGAIN,
-                    TEXT_CHARACTERS,
-                )
-            )
-            plan.append(
-                (Field(TEXT, f"{name} (letters)"), which, tokens.LETTERS | tokens.AGAIN, start)
-            )
-        else:
-            mode = tokens.TAGGED if is_mail and name in mail.HEADER_FIELDS else tokens.WORDS
-            plan.append((Field(TEXT, name), which, mode, TEXT_CHARACTERS))
+    plan = _plan(texts, is_mail, style)
+    last = [IDENTITY] if has_sender else []
     names, keyed = [field.name for field in numbers], [(c.name, c.key) for c in categories]
     pack = _packer(names, keyed)
     return _Layout(
-        header=pack_header([*numbers, *categories, *lists, *(field for field, *_ in plan)]),
+        header=pack_header([*numbers, *categories, *lists, *(step.field for step in plan), *last]),
         numbers=names,
         categories=keyed,
         lists=lists,
         has_lists=list in shape,
         pack_values=_with_lists(pack, lists) if lists else pack,
-        texts=[which for _, which, _, _ in plan],
-        plans=b"".join(PLAN.pack(field.key, mode | once, reach) for field, _, mode, reach in plan),
+        texts=[step.which for step in plan],
+        plans=b"".join(PLAN.pack(s.key, s.mode | once, s.reach, s.flipped) for s in plan),
     )
+
+
+def _plan(texts: tuple[str, ...], is_mail: bool, style: Style) -> list[_Reading]:
+    whole = [name for name in texts if not name.endswith(tuple(APART))]
+    start = min(LETTER_CHARACTERS, TEXT_CHARACTERS // 10 // max(len(whole), 1))
+    plan: list[_Reading] = []
+
+    def add(name: str, which: int, mode: int, reach: int = TEXT_CHARACTERS) -> None:
+        field = Field(TEXT, name)
+        plan.append(_Reading(field, which, field.key, mode, reach))
+
+    for which, name in enumerate(texts):
+        taken_from, _, suffix = name.rpartition(" ")
+        if style.pairs and taken_from in whole and (flipped := APART.get(" " + suffix)):
+            key = Field(TEXT, taken_from).key
+            plan.append(_Reading(Field(TEXT, name), which, key, tokens.PIECES, flipped=flipped))
+        elif style.pairs and (not is_mail or name in mail.PROSE_FIELDS):
+            add(name, which, tokens.PIECES)
+            add(name + PAIRS, which, tokens.PAIRS | tokens.AGAIN)
+            add(name + LETTERS, which, tokens.LETTERS | tokens.AGAIN, start)
+        else:
+            is_tagged = is_mail and name in mail.HEADER_FIELDS
+            add(name, which, tokens.TAGGED if is_tagged else tokens.WORDS)
+    return plan
 
 
 def _packer(numbers: list[str], categories: list[tuple[str, int]]) -> _Packer:

@@ -11,6 +11,7 @@ from streamnb.jit import Ints, inner, kernel, signed
 Bytes = NDArray[np.uint8]
 
 # The first five hold lines of `name:value`, but for SUBJECT; the others, one value.
+# RECEIVED has the servers' checks of the sender too, since their place tells who wrote them.
 SUBJECT, SENDER, RECIPIENTS, RECEIVED, OTHERS, TYPE, TRANSFER, DISPOSITION = range(8)
 _IGNORED = 8
 _LONGEST_NAME = 80
@@ -21,17 +22,27 @@ _NEVER_READ = (
     "date: status: content-length: lines: x-status x-keywords x-uid x-imap x-mozilla- x-gm-"
     " x-gmail-labels x-folder x-label x-evolution x-sieve x-streamnb x-bogosity x-crm114"
     " x-proofpoint x-barracuda x-ms-exchange-organization-scl x-amavis"
+    " x-ui-filterresults x-ui-out-filterresults x-message-delivery x-message-info x-mox-reason"
+    " x-recommended-action x-ms-exchange-organization-pcl x-forefront"
+    " x-yahoofilteredbulk x-icl- x-apple-action x-apple-movetofolder x-bayes x-canit x-assp"
+    " x-pmx- x-cmae- x-vr- x-vade x-kse- x-klms- x-tm-as- x-sophos x-pyzor"
+    " x-razor x-dcc- x-clx- x-text-classification x-getmail-filter x-upstream-"
+)
+# Checks of the sender that another server made, or is said to have made.
+_HEARSAY = (
+    "arc-authentication-results: authentication-results- x-original-authentication-results:"
+    " x-ms-exchange-authentication-results:"
 )
 _SPAM, _JUNK, _VIRUS, _MAILSCAN = map(int.from_bytes, (b"spam", b"junk", b"virus", b"ailscan"))
 _GROUP_OF_START = {
     "subject:": SUBJECT,
-    "received:": RECEIVED,
+    **dict.fromkeys(("received:", "received-spf:", "authentication-results:"), RECEIVED),
     **dict.fromkeys(("from:", "sender:", "reply-to:", "return-path:"), SENDER),
     **dict.fromkeys(("to:", "cc:", "bcc:", "delivered-to:"), RECIPIENTS),
     "content-type:": TYPE,
     "content-transfer-encoding:": TRANSFER,
     "content-disposition:": DISPOSITION,
-    **dict.fromkeys(_NEVER_READ.split(), _IGNORED),
+    **dict.fromkeys(f"{_NEVER_READ} {_HEARSAY}".split(), _IGNORED),
 }
 _STARTS = table_of({start: group + 1 for start, group in _GROUP_OF_START.items()})
 

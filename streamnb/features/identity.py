@@ -8,7 +8,8 @@ from itertools import combinations
 import numpy as np
 
 from streamnb.features.headers import Bytes, folded_end, is_blank
-from streamnb.features.mail import READ_BYTES as READ_BYTES
+from streamnb.features.marks import untagged, unwrapped
+from streamnb.features.mime import READ_BYTES as READ_BYTES
 from streamnb.features.names import hashed, lower, slot_of, table_of
 from streamnb.jit import Ints, inner, kernel, signed
 
@@ -27,6 +28,7 @@ _NAMES = table_of(
     dict.fromkeys(("from", "date", "subject", "message-id"), _WRITTEN)
     | {ID_HEADER.lower(): _STAMPED}
 )
+_SUBJECT = b"subject:"
 _NO_VERDICT = re.compile(rb"\n(?!x-s|[ \t]).+")
 _SUPPLIED = (b"from:", b"date:", b"message-id:")  # by mail servers, where the author left them out
 _STAMP = re.compile(rb"\n%b: (\S+)" % ID_HEADER.lower().encode())
@@ -44,12 +46,19 @@ def split_message(raw: bytes) -> tuple[bytes, bytes, bytes]:
 
 
 def mail_id(raw: bytes) -> str:
-    """Made from what the author wrote. With the body in it, a copied Message-ID gains nothing."""
+    """Made from what the author wrote. With the body in it, a copied Message-ID gains nothing.
+
+    Another filter's tag in the subject, or its report around the message, changes nothing.
+    """
+    raw = unwrapped(raw)
     envelope = _ENVELOPE.match(raw, 0, _ID_BYTES)
     message = np.frombuffer(raw, np.uint8)[envelope.end() if envelope else 0 : _ID_BYTES]
     kept = np.empty(len(message) + 2, np.uint8)
     middle, end, is_stamped = _keep(message, _NAMES, _IS_KEPT, kept)
     lines, body = sorted(kept[:middle].tobytes().split(b"\n")), kept[middle:end].tobytes()
+    if lines[-1].startswith(_SUBJECT):  # which sorts last
+        subject = untagged(lines[-1][len(_SUBJECT) :].decode(errors="surrogateescape"))
+        lines[-1] = _SUBJECT + subject.encode(errors="surrogateescape")
     if is_stamped or not (body or any(lines)):
         return _unusual_id(
             b"\n" + split_message(raw[:_ID_BYTES])[1].lower().lstrip(b" \t"), lines, body

@@ -6,13 +6,17 @@ import zlib
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-ATTRIBUTES = ("style", "class", "id", "hidden", "color", "bgcolor", "background", "text", "size")
+ATTRIBUTES = (
+    *("style", "class", "id", "hidden", "color", "bgcolor", "background", "text", "size"),
+    "type",  # of a blockquote
+)
 ELEMENTS = 1024  # names are told apart by a hash below this
 
 # A look is a row of these.
 KIND, ELEMENT, HIDES, SHOWS, COLOUR, BACKGROUND = range(6)
 BREAKS, EMPTY, CLOSES, ENDS_SIBLING = 1, 2, 4, 8  # in KIND
 GONE, INVISIBLE, TINY, CODE = 1, 2, 4, 8  # in HIDES, and in SHOWS those that it undoes
+HIDING, QUOTES, SIGNS = 15, 16, 32  # there too: all of those; and what the text is part of
 INHERITED, UNKNOWN, TRANSPARENT, NAMED = -1, -2, -3, 1 << 24  # colours beside 0xRRGGBB
 BLACK, WHITE = 0, 0xFFFFFF
 _ROW = struct.Struct("6q")
@@ -28,6 +32,8 @@ _BLOCKS = re.compile(
     "|menu|nav|[ou]l|option|p|pre|section|select|summary|table|t[dhr]|tbody|textarea|tfoot|thead"
 )
 _EMPTY = re.compile("area|base.*|br|col|embed|frame|hr|img|input|link|meta|param|source|wbr")
+_QUOTES = re.compile(r"blockquote\n(?s:.*)(?:type=cite|quote)|div\n(?s:.*)class=.*yahoo_quoted")
+_SIGNS = re.compile(r"\n(?:class|id)=.*signature")
 _ENDS_SIBLING = re.compile("p|li|d[dt]|t[dhr]|option")
 _OWN_STYLE: dict[str, Style] = {
     "a": {"color": "blue"},
@@ -116,6 +122,7 @@ def _look(tag: str, rules: Declarations = ()) -> bytes:
     )
     hides, shows = _hiding(style) if style else (0, 0)
     hides |= CODE * (name in ("style", "script"))
+    hides |= QUOTES * bool(_QUOTES.match(tag)) | SIGNS * bool(_SIGNS.search(tag))
     colour, background = _colour(style.get("color")), _colour(style.get("background"))
     background = INHERITED if background == TRANSPARENT else background
     element = zlib.crc32(name.encode()) % ELEMENTS

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Collection
 from itertools import islice
+from typing import NamedTuple
 
-from streamnb.features import mime
+from streamnb.features import marks, mime, quotes
+from streamnb.features.blobs import without_blobs
 from streamnb.features.charsets import decode, header_text
-from streamnb.features.headers import SUBJECT, TYPE
+from streamnb.features.headers import RECEIVED, SENDER, SUBJECT
 from streamnb.features.markup import PADDING, read_html
+from streamnb.features.sender import Sender, has_checks, sender_of
 from streamnb.features.spelling import visible
 
-READ_BYTES = 16 * 2**20  # nothing after them changes a message's id or its features
 FIELD_CHARACTERS = 4000
 _TEXT_PARTS = 100
 _TEXT_BYTES = 4 * 2**20  # this and the next two limits are shared among a message's text parts
@@ -25,9 +27,8 @@ PROSE_FIELDS = ("subject", "body")
 FIELDS = ("subject", *HEADER_FIELDS, "body", "urls", "markup", "hidden")
 _HEADERS, _BODY = FIELDS.index("headers"), FIELDS.index("body")
 
-_ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:From (?!\s{0,75}:).*+\n?)?")
-_CHARSET = re.compile(r"charset\s{0,8}=[\s\"']{0,8}([\w.:-]{1,40})", re.IGNORECASE | re.ASCII)
-_META_CHARSET = re.compile(rb"<(?i:meta\s[^<>]{0,200}?%b)" % _CHARSET.pattern.encode())
+_CHECK = re.compile(r"^(?:authentication-results|received-spf):.*\n?", re.IGNORECASE | re.MULTILINE)
+_META_CHARSET = re.compile(rb"<(?i:meta\s[^<>]{0,200}?%b)" % mime.CHARSET.pattern.encode())
 _ENCODED = re.compile(r"=\?|[^\0-\x1a\x1c-~]")
 _META_BYTES = 4096
 _URL = re.compile(r"://([^\s\"'<>]{1,200})")
@@ -36,41 +37,72 @@ _STRETCH = f"[^{_NO_LETTER}].{{0,{PADDING}}}"
 _WORDS = re.compile(f"{_STRETCH}(?:[{_NO_LETTER}]{{0,{PADDING}}}+{_STRETCH}){{0,20}}+", re.DOTALL)
 
 
-def read_mail(raw: bytes, is_text: bool = False) -> list[str]:
-    """The text of each of FIELDS, but of the last only if there is any.
+class Message(NamedTuple):
+    texts: list[str]  # of each of FIELDS, but of the last only if there is any
+    quoted: str  # these two are set apart from the body, if that was asked for
+    signature: str
+    sender: Sender
 
-    `is_text`: the message was a string, and is UTF-8 now.
-    """
-    envelope = _ENVELOPE.match(raw, 0, READ_BYTES)
-    parts = mime.parts(raw, envelope.end() if envelope else 0, min(len(raw), READ_BYTES))
+
+def read_mail(raw: bytes, is_text: bool = False) -> list[str]:
+    """The texts of a message as a person sees them, with quotes and signature in the body."""
+    return read_message(raw, is_text, sets_apart=False).texts
+
+
+def read_message(raw: bytes, is_text: bool, sets_apart: bool) -> Message:
+    """`is_text`: the message was a string, and is UTF-8 now."""
+    raw = marks.unwrapped(raw)
+    parts = mime.parts(raw, *marks.extent(raw))
     contents, charset = _contents(parts, is_text)
-    head = parts[0].head
-    fields = head.groups[:_BODY]
-    if not head.is_plain:
-        fields = [_decoded(lines, charset, at != SUBJECT) for at, lines in enumerate(fields)]
-    bodies, urls, markup, hidden = [], [], [], []
+    sender = sender_of(parts[0].head, charset)
+    fields = _header_fields(parts, sender, charset)
+    is_forward = sets_apart and quotes.is_forward(fields[SUBJECT])
+    bodies, quoted, signatures, urls, markup, hidden = [], [], [], [], [], []
     for at, part in enumerate(parts):
-        if at:
-            fields[_HEADERS] = f"part:{header_text(part.kind, charset)}\n{fields[_HEADERS]}"
-            if subject := part.head.groups[SUBJECT]:  # of an attached message
-                bodies.append(_unpadded(_decoded(subject, charset, False)))
-        if filename := part.filename():
-            fields[_HEADERS] = f"attachment:{header_text(filename, charset)}\n{fields[_HEADERS]}"
-        if text := contents.get(at):
-            urls += _URL.split(text, _URLS_OF_A_PART)[1::2]
-            if part.kind == "text/html":
-                text, unseen, tags = read_html(text, FIELD_CHARACTERS, _LOOKS // len(contents))
-                hidden += [unseen] if unseen.strip() else []
-                markup.append(tags)
-            bodies.append(_unpadded(text))
-    if max(map(len, fields)) > FIELD_CHARACTERS:
-        fields = [_unpadded(fields[SUBJECT]), *(_fitted(own.split("\n")) for own in fields[1:])]
+        if at and (subject := part.head.groups[SUBJECT]):  # of an attached message
+            bodies.append(_unpadded(marks.untagged(_decoded(subject, charset, False))))
+        if not (text := contents.get(at)):
+            continue
+        urls += _URL.split(text, _URLS_OF_A_PART)[1::2]
+        if part.format == "text/html":
+            text, unseen, tags = read_html(text, FIELD_CHARACTERS, _LOOKS // len(contents))
+            hidden += [unseen] if unseen.strip() else []
+            markup.append(tags)
+        text = without_blobs(text, FIELD_CHARACTERS)
+        if sets_apart:
+            text, thread, signature = quotes.split(text, is_forward)
+            quoted += [_unpadded(thread)] if thread else []
+            signatures += [signature] if signature else []
+        bodies.append(_unpadded(text))
     fields += (
         _fitted(bodies, 2 * FIELD_CHARACTERS),
         "\n".join(urls)[:FIELD_CHARACTERS],
         _fitted(markup),
     )
-    return [*fields, _fitted(hidden)] if hidden else fields
+    if hidden:
+        fields.append(_fitted(hidden))
+    return Message(fields, _fitted(quoted), _fitted(signatures), sender)
+
+
+def _header_fields(parts: list[mime.Part], sender: Sender, charset: str) -> list[str]:
+    """The texts of FIELDS before the body."""
+    head = parts[0].head
+    fields = head.groups[:_BODY]
+    if has_checks(fields[RECEIVED]):  # only the receiving server's count, and they are never cut
+        fields[RECEIVED] = _CHECK.sub("", fields[RECEIVED]).rstrip("\n")
+        results = dict.fromkeys(f"{result.method}:{result.outcome}" for result in sender.results)
+        fields[SENDER] = "\n".join(filter(None, [*results, fields[SENDER]]))
+    if not head.is_plain:
+        fields = [_decoded(lines, charset, at != SUBJECT) for at, lines in enumerate(fields)]
+    fields[SUBJECT] = marks.untagged(fields[SUBJECT])
+    for at, part in enumerate(parts):
+        if at:
+            fields[_HEADERS] = f"part:{header_text(part.kind, charset)}\n{fields[_HEADERS]}"
+        if filename := part.filename():
+            fields[_HEADERS] = f"attachment:{header_text(filename, charset)}\n{fields[_HEADERS]}"
+    if max(map(len, fields)) > FIELD_CHARACTERS:
+        return [_unpadded(fields[SUBJECT]), *(_fitted(lines.split("\n")) for lines in fields[1:])]
+    return fields
 
 
 def _decoded(lines: str, charset: str, has_names: bool) -> str:
@@ -90,7 +122,7 @@ def _contents(parts: list[mime.Part], is_text: bool) -> tuple[dict[int, str], st
     sizes = {
         at: len(part.body)
         for at, part in enumerate(parts)
-        if part.body and part.kind.startswith(("text", "multipart/", "message/"))
+        if part.body and part.format.startswith(("text", "multipart/", "message/"))
     }
     contents, first, limit = {}, "", _share(sizes.values(), _TEXT_BYTES)
     for at in islice(sizes, _TEXT_PARTS):
@@ -98,7 +130,8 @@ def _contents(parts: list[mime.Part], is_text: bool) -> tuple[dict[int, str], st
         content = part.content(limit)
         charset = _declared(part, content)
         # In a string, only what is encoded as ASCII is still to be decoded.
-        if is_text and not part.transfer.startswith(("b", "q")) and not content.isascii():
+        is_string = is_text and part.body.obj is parts[0].body.obj  # and no attachment's content
+        if is_string and not part.transfer.startswith(("b", "q")) and not content.isascii():
             charset = "utf-8"
         contents[at] = decode(content, charset, _GUESSED_BYTES // max(len(sizes), 2))
         first = first or charset
@@ -106,9 +139,9 @@ def _contents(parts: list[mime.Part], is_text: bool) -> tuple[dict[int, str], st
 
 
 def _declared(part: mime.Part, content: bytes) -> str:
-    if named := _CHARSET.search(part.head.groups[TYPE]):
-        return named[1]
-    if part.kind == "text/html" and (meta := _META_CHARSET.search(content, 0, _META_BYTES)):
+    if named := part.charset():
+        return named
+    if part.format == "text/html" and (meta := _META_CHARSET.search(content, 0, _META_BYTES)):
         name = meta[1].decode()
         return "" if name.lower() in ("utf-16", "unicode") else name  # it was ASCII
     return ""

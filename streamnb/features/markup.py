@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from streamnb.features import looks, tags
 from streamnb.features.looks import BACKGROUND, COLOUR, ELEMENT, HIDES, KIND, SHOWS
 from streamnb.features.names import hashed, slot_of, table_of
+from streamnb.features.quotes import SIGNATURE_MARK
 from streamnb.features.spelling import INVISIBLE
 from streamnb.features.tags import END, LOOK, START, text_of
 from streamnb.features.tokens import IS_LETTER, code_points
@@ -19,6 +20,7 @@ Small = NDArray[np.int32]
 PADDING = 200  # characters in a row without a letter, after which more are passed over
 
 _SPACE, _AMPERSAND, _HASH, _SEMICOLON, _X, _ZERO, _NINE, _A, _F, _Z = b" &#;x09afz"
+_NEWLINE, _QUOTE_MARK, _SIGNATURE_MARK = map(ord, f"\n>{SIGNATURE_MARK}")
 _SEEN, _HIDDEN = range(2)
 _LENGTH, _SINCE_LETTER, _AFTER_TAG = range(3)  # of a text that is being written
 _SIGN, _LETTER, _IGNORED = range(3)
@@ -48,7 +50,10 @@ _TABLES = _tables()
 
 
 def read_html(text: str, characters: int, kinds: int) -> tuple[str, str, str]:
-    """So many characters of each of the three. It tells so many `kinds` of tags apart."""
+    """So many characters of each of the three. It tells so many `kinds` of tags apart.
+
+    What is seen has a line for each block, and those of quotes and signatures start with a mark.
+    """
     page = code_points(text)
     found = tags.find_tags(text, page, characters, kinds)
     rows, background = looks.looks_of(found.kinds, found.sheet)
@@ -101,8 +106,27 @@ def _entity(page: Words, at: int, end: int, tables: _Tables) -> tuple[int, int]:
 
 @inner
 def _gap(text: Words, length: int) -> int:
-    if 0 < length < len(text) and text[length - 1] != _SPACE:
+    if 0 < length < len(text) and text[length - 1] > _SPACE:
         text[length] = _SPACE
+        return length + 1
+    return length
+
+
+@inner
+def _end_line(text: Words, length: int) -> int:
+    if length > 0 and text[length - 1] == _SIGNATURE_MARK:  # the line is empty
+        return length - 1
+    length = _gap(text, length)
+    if length > 0 and text[length - 1] == _SPACE:
+        text[length - 1] = _NEWLINE
+    return length
+
+
+@inner
+def _mark_line(text: Words, length: int, flags: int) -> int:
+    starts_line = length < len(text) and (length == 0 or text[length - 1] == _NEWLINE)
+    if starts_line and flags & (looks.QUOTES | looks.SIGNS):
+        text[length] = _QUOTE_MARK if flags & looks.QUOTES else _SIGNATURE_MARK
         return length + 1
     return length
 
@@ -132,7 +156,7 @@ def _write(page: Words, at: int, end: int, tables: _Tables, text: Words, state: 
 @inner
 def _is_hidden(element: Small) -> bool:
     colour, background = element[_OPEN_COLOUR], element[_OPEN_BACKGROUND]
-    if element[_OPEN_HIDES] or colour == looks.TRANSPARENT:
+    if element[_OPEN_HIDES] & looks.HIDING or colour == looks.TRANSPARENT:
         return True
     if min(colour, background) < 0 or max(colour, background) >= looks.NAMED:
         return bool(colour == background and colour >= 0)
@@ -190,6 +214,8 @@ def _render(
         hides = opened[depth, _OPEN_HIDES]
         if at < end and not hides & looks.CODE:
             which = _HIDDEN if _is_hidden(opened[depth]) else _SEEN
+            if which == _SEEN:
+                states[_SEEN, _LENGTH] = _mark_line(texts[_SEEN], states[_SEEN, _LENGTH], hides)
             length = states[which, _LENGTH]
             _write(page, at, end, tables, texts[which], states[which])
             if which == _SEEN and states[_SEEN, _LENGTH] > length:
@@ -202,8 +228,8 @@ def _render(
         is_gone = hides & opened[depth, _OPEN_HIDES] & looks.GONE
         breaks = table[look, KIND] & looks.BREAKS
         if breaks and not is_gone:
-            states[_SEEN, _LENGTH] = _gap(texts[_SEEN], states[_SEEN, _LENGTH])
-        if breaks or table[look, HIDES]:
+            states[_SEEN, _LENGTH] = _end_line(texts[_SEEN], states[_SEEN, _LENGTH])
+        if breaks or table[look, HIDES] & looks.HIDING:
             states[_HIDDEN, _LENGTH] = _gap(texts[_HIDDEN], states[_HIDDEN, _LENGTH])
         states[_SEEN, _AFTER_TAG] = states[_HIDDEN, _AFTER_TAG] = 1
         at = signed(rows[row, END])

@@ -9,24 +9,29 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
-from streamnb.features.charsets import decode, from_base64
+from streamnb.features.charsets import decode, from_base64, header_text
+from streamnb.features.containers import Opener, format_of
 from streamnb.features.headers import DISPOSITION, TRANSFER, TYPE, Head, read_head
 
+READ_BYTES = 16 * 2**20  # nothing after them changes a message's id or its features
 MAX_PARTS = 500
 HEADER_BYTES = 256 * 1024
 _SEARCHED_BYTES = 64 * 2**20  # a byte counts once for each part that it lies in
 _BOUNDARY_LINES = range(10 * MAX_PARTS)
 _QUOTED_LINES = 5000  # that are tidied before they are decoded
 _VALUE_CHARACTERS = 2000  # of a header with parameters
+_USUAL = ("text/plain", "text/html")
 _MESSAGES = ("message/rfc822", "message/global")
 
+CHARSET = re.compile(r"charset\s{0,8}=[\s\"']{0,8}([\w.:-]{1,40})", re.IGNORECASE | re.ASCII)
 _AFTER_BOUNDARY = re.compile(rb"--|[ \t\r]{0,200}+(?:\n|\Z)")
 _PARAMETER = re.compile(r';\s*+([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)|([^;]*+))')
 
 
 class Part(NamedTuple):
     head: Head
-    kind: str
+    kind: str  # as it is declared
+    format: str  # the type by which it is read
     transfer: str  # its encoding
     body: memoryview  # empty if it holds other parts
 
@@ -35,16 +40,24 @@ class Part(NamedTuple):
         return _decoded(bytes(self.body[:limit]), self.transfer)
 
     def filename(self) -> str:
-        groups = self.head.groups
-        return _parameter(groups[DISPOSITION], "filename") or _parameter(groups[TYPE], "name")
+        return _filename(self.head)
+
+    def charset(self) -> str:
+        return named[1] if (named := CHARSET.search(self.head.groups[TYPE])) else ""
 
 
-def parts(raw: bytes, start: int, end: int) -> list[Part]:
-    """The message in raw[start:end] and all its parts, each before those that it holds."""
+def parts(
+    raw: bytes, start: int, end: int, most: int = MAX_PARTS, enters: bool = True
+) -> list[Part]:
+    """The message in raw[start:end] and its parts, each before those that it holds.
+
+    Unless it `enters` them, attached messages and other containers are parts with a body.
+    """
     found: list[Part] = []
+    opener = None
     header_bytes, searched_bytes, lines = HEADER_BYTES, _SEARCHED_BYTES, iter(_BOUNDARY_LINES)
     waiting = [(raw, start, end, "text/plain")]  # with the type of a part that names none
-    while waiting and len(found) < MAX_PARTS and searched_bytes > 0:
+    while waiting and len(found) < most and searched_bytes > 0:
         raw, start, end, kind = waiting.pop()
         limit = header_bytes * 3 // 4  # some is left for the next part
         head = read_head(raw, start, end, limit)
@@ -52,6 +65,7 @@ def parts(raw: bytes, start: int, end: int) -> list[Part]:
         content_type, start = head.groups[TYPE], head.end
         kind = content_type[:200].partition(";")[0].rstrip().lower() or kind
         transfer = head.groups[TRANSFER].lower()
+        format = kind if kind in _USUAL else _format(kind, head)
         if kind.startswith("multipart/"):
             searched_bytes -= end - start
             inner = _MESSAGES[0] if kind == "multipart/digest" else "text/plain"
@@ -60,7 +74,7 @@ def parts(raw: bytes, start: int, end: int) -> list[Part]:
             ):
                 waiting += [(raw, *range_, inner) for range_ in reversed(ranges)]
                 start = end
-        elif kind in _MESSAGES:
+        elif enters and format in _MESSAGES:
             if transfer.startswith(("base64", "quoted")):
                 searched_bytes -= 4 * (end - start)  # decoding is slower than searching
                 message = _decoded(raw[start:end], transfer)
@@ -68,8 +82,22 @@ def parts(raw: bytes, start: int, end: int) -> list[Part]:
             else:
                 waiting.append((raw, start, end, "text/plain"))
             start = end
-        found.append(Part(head, kind, transfer, memoryview(raw)[start:end]))
+        part = Part(head, kind, format, transfer, memoryview(raw)[start:end])
+        if enters and format in Opener.FORMATS:
+            opener = opener or Opener()
+            if inside := opener.open(format, part.content, part.charset()):
+                waiting += [(entity, 0, len(entity), "text/plain") for entity in reversed(inside)]
+                part = part._replace(body=part.body[:0])
+        found.append(part)
     return found
+
+
+def _format(kind: str, head: Head) -> str:
+    return format_of(kind, lambda: header_text(_filename(head), ""))
+
+
+def _filename(head: Head) -> str:
+    return _parameter(head.groups[DISPOSITION], "filename") or _parameter(head.groups[TYPE], "name")
 
 
 def _between(

@@ -19,7 +19,8 @@ Kinds = NDArray[np.uint8]
 WORDS, TAGGED, PIECES, PAIRS, LETTERS = range(5)
 ONCE = 8  # added to any of them, and always to PIECES: a token counts once in a text
 AGAIN = 16  # added to any of them: read the text of the plan before, not the next one
-PLAN = struct.Struct("<3I")  # a field's key, what to make of its text, and how much of it to read
+# A field's key, what to make of its text, how much of it to read, and bits to flip in its tokens
+PLAN = struct.Struct("<4I")
 
 _GAP, _LETTER, _SYLLABLE, _SIGN = range(4)
 _NEWLINE, _SPACE, _ZERO, _NINE, _COLON = b"\n 09:"
@@ -88,7 +89,7 @@ def code_points(text: str) -> Words:
 def _run(texts: Sequence[str], plans: bytes, with_spans: bool) -> tuple[Words, Ints, Ints]:
     lengths = list(map(len, texts))
     characters = code_points("".join(texts))
-    steps = np.frombuffer(plans, np.uint32).reshape(-1, 3)
+    steps = np.frombuffer(plans, np.uint32).reshape(-1, 4)
     tokens = np.empty(_READINGS * len(characters) + (_SPARE + 1) * len(steps), np.uint32)
     spans = np.empty((len(tokens) if with_spans else 0, 4), np.int64)
     seen = np.zeros(2 << (max(lengths) + _SPARE).bit_length(), np.int64)
@@ -269,4 +270,7 @@ def _tokenize(
             out = _pieces(text, kinds, key, what == PAIRS, sink, first + 1)
         else:
             out = _letters(text, kinds, key, sink, first + 1)
+        flipped = plans[index, 3]
+        for at in range(first + 1, out if flipped else 0):
+            tokens[at] = tokens[at] ^ flipped
         tokens[first], ends[index] = out - first - 1, out

@@ -50,7 +50,7 @@ def letters():
 @pytest.mark.parametrize("plain", [words, pieces, pairs, letters])
 def test_tokens_are_these_hashes_each_once(plain):
     mode = getattr(tokens, plain.__name__.upper()) | tokens.ONCE
-    packed, _ = tokens.tokenize([TEXT], tokens.PLAN.pack(KEY, mode, len(TEXT)))
+    packed, _ = tokens.tokenize([TEXT], tokens.PLAN.pack(KEY, mode, len(TEXT), 0))
     mixed = (times(state ^ state % 2**64 >> 32, 0x2545F4914F6CDD1D) for state in plain())
     expected = list(dict.fromkeys(state % 2**64 >> 32 for state in mixed))
     assert np.frombuffer(packed, np.uint32).tolist() == [len(expected), *expected]

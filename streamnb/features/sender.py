@@ -1,0 +1,79 @@
+"""Who sent a message: the name and address in From, and what the receiving server found."""
+
+import re
+import zlib
+from hashlib import blake2b
+from typing import NamedTuple
+
+from streamnb.features.addresses import mailbox, organisation
+from streamnb.features.authentication import Result, own_results, passed_domains, proof_of
+from streamnb.features.charsets import header_text
+from streamnb.features.headers import OTHERS, RECEIVED, SENDER, Head
+from streamnb.features.marks import read_header
+from streamnb.features.spelling import normalise
+from streamnb.readings import Identity, Proof
+
+_FROM = re.compile(r"^from:(.*)", re.IGNORECASE | re.MULTILINE)
+_LIST = re.compile(r"^list-id:(.{1,300})", re.IGNORECASE | re.MULTILINE)
+_SIGNS = bytes(byte for byte in range(128) if not chr(byte).isalnum())
+# Anybody can have an address at these, so the domain does not tell who is writing.
+_OPEN_TO_ALL = re.compile(
+    r"(?:gmail|googlemail|outlook|hotmail|live|msn|yahoo|ymail|aol|icloud|me|proton|protonmail|gmx"
+    r"|web|mail|yandex|zoho|qq|163|126|naver|daum|hanmail|orange|free|t-online|libero|seznam)\..*"
+)
+
+
+class Sender(NamedTuple):
+    name: str
+    address: str  # in lower case
+    results: list[Result]  # of the receiving server
+    proof: Proof
+    origin: str  # where mail under this name comes from: a domain, an address or a mailing list
+
+    @property
+    def is_forged(self) -> bool:
+        return self.proof in (Proof.FAILED, Proof.RELAYED)
+
+
+def read_sender(raw: bytes) -> Sender:
+    return sender_of(read_header(raw))
+
+
+def sender_of(head: Head, charset: str = "") -> Sender:
+    found = _FROM.search(head.groups[SENDER])
+    name, address = mailbox(found[1]) if found else ("", "")
+    if not head.is_plain:
+        name, address = header_text(name, charset), header_text(address, charset)
+    domain, trace = organisation(address), head.groups[RECEIVED]
+    results = own_results(trace.split("\n")) if has_checks(trace) else []
+    proof, origin = proof_of(results, domain), address if _OPEN_TO_ALL.fullmatch(domain) else domain
+    if proof is Proof.FAILED:
+        relays, listed = passed_domains(results), _LIST.search(head.groups[OTHERS])
+        if relays and listed:
+            proof, origin = Proof.RELAYED, f"{mailbox(listed[1])[1]} via {min(relays)}"
+    return Sender(name, address, results, proof, origin)
+
+
+def has_checks(trace: str) -> bool:
+    return "-results:" in (lower := trace.lower()) or "-spf:" in lower
+
+
+def identity_of(sender: Sender) -> Identity:
+    """Names count as a reader takes them in: "Lee, Ann" is "ann lee" is "AnnLee"."""
+    last, _, first = sender.name.partition(",")
+    address = _letters(sender.address)
+    origin = blake2b(sender.origin.encode(errors="replace"), digest_size=8).digest()
+    name = _letters(first + last) or address
+    return Identity(zlib.crc32(name), zlib.crc32(address), int.from_bytes(origin), sender.proof)
+
+
+def identity_terms(sender: Sender) -> list[tuple[int, str]]:
+    """Its tokens, as people read them."""
+    _, *tokens = memoryview(identity_of(sender).packed()).cast("I")
+    origin = f"from {sender.origin}"
+    spelled = sender.name or sender.address, sender.address, origin, origin, sender.proof.name
+    return list(zip(tokens, map(str.lower, spelled), strict=True))
+
+
+def _letters(text: str) -> bytes:
+    return normalise(text).encode(errors="replace").translate(None, _SIGNS)

@@ -1,0 +1,57 @@
+"""The texts of an event, by name: normalised, cut to size, and with their quotes set apart."""
+
+from collections.abc import Mapping
+
+from streamnb.events import Event
+from streamnb.features import blobs, mail, quotes
+from streamnb.features.sender import Sender
+from streamnb.features.spelling import normalise
+from streamnb.readings import QUOTED, SIGNATURE
+
+TEXT_CHARACTERS = 100_000  # read of one event's text, so that a lesson fits one log record
+
+Texts = tuple[tuple[str, ...], list[str], Sender | None]  # names, texts, and who sent a message
+
+
+def texts_of(event: Event, sets_apart: bool) -> Texts:
+    if isinstance(text := event.text, str):
+        if len(text) < blobs.SHORTEST and "\n" not in text:
+            return ("text",), [normalise(text)], None
+        return _of_fields({"text": text}, sets_apart)
+    if text:
+        return _of_fields(text, sets_apart)
+    if event.mail_base64 is None and event.mail is None:
+        return (), [], None
+    raw = event.mail_base64 or (event.mail or "").encode()
+    texts, quoted, signature, sender = mail.read_message(raw, event.mail is not None, sets_apart)
+    names = mail.FIELDS[: len(texts)]
+    if quoted:
+        names, texts = (*names, "body" + QUOTED), [*texts, quoted]
+    if signature:
+        names, texts = (*names, "body" + SIGNATURE), [*texts, signature]
+    return names, [normalise(text)[: 2 * mail.FIELD_CHARACTERS] for text in texts], sender
+
+
+def _of_fields(fields: Mapping[str, str | None], sets_apart: bool) -> Texts:
+    texts: dict[str, str] = {}
+    is_forward = quotes.is_forward(fields.get("subject") or "")
+    for name in sorted(fields):
+        if (text := fields[name]) is None:
+            continue
+        texts[name] = text = blobs.without_blobs(text, TEXT_CHARACTERS)
+        is_free = name + QUOTED not in fields and name + SIGNATURE not in fields
+        if sets_apart and is_free and "\n" in text:
+            texts[name], quoted, signature = quotes.split(text[:TEXT_CHARACTERS], is_forward)
+            apart = ((QUOTED, quoted), (SIGNATURE, signature))
+            texts |= {name + suffix: piece for suffix, piece in apart if piece}
+    return tuple(texts), _shared_out(list(texts.values())), None
+
+
+def _shared_out(texts: list[str]) -> list[str]:
+    """Normalise texts, and cut the longest so that together they keep TEXT_CHARACTERS."""
+    left = TEXT_CHARACTERS
+    for done, at in enumerate(sorted(range(len(texts)), key=lambda at: len(texts[at]))):
+        share = left // (len(texts) - done)
+        texts[at] = normalise(texts[at][:share])[:share]
+        left -= len(texts[at])
+    return texts

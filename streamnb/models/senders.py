@@ -1,0 +1,173 @@
+"""What a model's lessons say about the senders of mail, in exact counts.
+
+A copy of a bank's letter has all the bank's words, so no weighing of words tells the two apart. In
+a model with the class `spam`, a verdict is therefore checked against who sent the message:
+
+- Mail that failed the receiving server's check is *forged*. So is mail that fails to prove an
+  address which has always proved itself. A mailing list that is known to be good is exempt.
+- Mail with the name of a good sender, from somewhere else, is a *look-alike*.
+- A *known sender* has sent only good mail, and proves who it is or has been imitated. With `n`
+  lessons, its probability of spam is at most 1/(n+2), by Laplace's rule of succession.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamnb.models.protocol import ENOUGH, NOT_IN_FORCE, Run
+from streamnb.models.spam import with_spam_at
+from streamnb.models.stored import require
+from streamnb.readings import FORGED, KNOWN_SENDER, LOOK_ALIKE, SPAM, Identity, Proof, identity_in
+
+MOST_KEYS = 100_000  # a sender has up to four. Past this, the quarter with least good mail goes.
+_STORED = "senders"
+_WORTH_SAYING = 0.1  # a lower probability of spam is left as it is
+_PROVEN_LESSONS = 2  # so that one wrong label vouches for nobody
+
+
+class Senders:
+    def __init__(self) -> None:
+        self._by_class: dict[str, dict[int, int]] = {}  # lessons, by key
+        self._total: dict[int, int] = {}
+
+    def follow(
+        self, features: Sequence[bytes], labels: Sequence[str | None], run: Run, parent: Self | None
+    ) -> None:
+        """Check each verdict of a run, and then count its lesson, if any."""
+        column = run.classes.index(SPAM) if SPAM in run.classes else -1
+        known = _Known([self, parent] if parent else [self])
+        for row, (identity, label) in enumerate(
+            zip(map(identity_in, features), labels, strict=True)
+        ):
+            if identity is None:
+                continue
+            knows_spam = column >= 0 and run.probabilities[row][column] != NOT_IN_FORCE
+            if knows_spam and run.lacking[row] <= ENOUGH:
+                known.check(identity, run, row, column)
+            if label is not None:
+                self._count(identity, label, 1)
+
+    def unlearn(self, features: bytes, label: str) -> None:
+        if identity := identity_in(features):
+            self._count(identity, label, -1)
+
+    def move(self, label: str, heir: str | None) -> None:
+        """Give a class's lessons to another, or take them out."""
+        for key, count in self._by_class.pop(label, {}).items():
+            if heir is None:
+                _add(self._total, key, -count)
+            else:
+                _add(self._by_class.setdefault(heir, {}), key, count)
+
+    def dump(self, classes: list[str]) -> dict[str, NDArray[Any]]:
+        """Rows of a class's number, a key and its count. Nothing, for a model without mail."""
+        tables = [
+            np.array([[number] * len(counts), list(counts), list(counts.values())], np.uint64).T
+            for number, label in enumerate(classes)
+            if (counts := self._by_class.get(label))
+        ]
+        return {_STORED: np.concatenate(tables)} if tables else {}
+
+    def load(self, classes: list[str], arrays: Mapping[str, NDArray[Any]]) -> None:
+        if (rows := arrays.get(_STORED)) is None:
+            return
+        require(rows.dtype == np.uint64 and rows.shape[1:] == (3,), "the senders")
+        for number, key, count in rows.tolist():
+            _add(self._by_class.setdefault(classes[number], {}), key, count)
+            _add(self._total, key, count)
+
+    def good(self, key: int) -> int:
+        return self._total.get(key, 0) - self.spam(key)
+
+    def spam(self, key: int) -> int:
+        counts = self._by_class.get(SPAM)
+        return counts.get(key, 0) if counts else 0
+
+    def _count(self, identity: Identity, label: str, amount: int) -> None:
+        counts = self._by_class.setdefault(label, {})
+        for key in _keys(identity):
+            if amount > 0 or key in counts:  # which it is not, if it had to make room
+                _add(counts, key, amount)
+                _add(self._total, key, amount)
+        if len(self._total) > MOST_KEYS:
+            self._make_room()
+
+    def _make_room(self) -> None:
+        keys = np.array(list(self._total), np.uint64)
+        totals, good = list(self._total.values()), list(map(self.good, self._total))
+        order = np.lexsort((keys, np.array(totals), np.array(good)))
+        dropped = set(keys[order[: len(keys) // 4]].tolist())
+        for counts in (self._total, *self._by_class.values()):
+            for key in dropped.intersection(counts):
+                del counts[key]
+
+
+class _Known:
+    """A layer knows its own senders and its parent's."""
+
+    def __init__(self, senders: list[Senders]) -> None:
+        self._senders = senders
+
+    def check(self, identity: Identity, run: Run, row: int, column: int) -> None:
+        name, address, origin, proof = identity
+        if proof == Proof.FAILED:
+            run.lacking[row] = FORGED
+        elif proof == Proof.RELAYED:
+            if self._good(origin) <= self._spam(origin):
+                run.lacking[row] = FORGED
+        elif self._is_borrowed(address, identity):
+            run.lacking[row] = FORGED if proof == Proof.UNPROVEN else LOOK_ALIKE
+        elif self._is_borrowed(name, identity):
+            run.lacking[row] = LOOK_ALIKE
+        elif (p := run.probabilities[row][column]) > _WORTH_SAYING and run.lacking[row] == ENOUGH:
+            lessons = self._vouching_lessons(identity)
+            if lessons and p > (most := 1 / (lessons + 2)):
+                run.probabilities[row] = with_spam_at(run.probabilities[row], column, most)
+                run.lacking[row] = KNOWN_SENDER
+
+    def _is_borrowed(self, claim: int, identity: Identity) -> bool:
+        """Whether good mail has had this name or address, and never from here."""
+        return bool(self._good(claim)) and not any(map(self._good, _matching(claim, identity)))
+
+    def _vouching_lessons(self, identity: Identity) -> int:
+        keys = _matching(identity.address, identity)
+        if any(map(self._spam, keys)):
+            return 0
+        lessons = sum(map(self._good, keys))
+        is_proven = identity.proof == Proof.PROVEN and lessons >= _PROVEN_LESSONS
+        is_imitated = self._spam(identity.name) or self._spam(identity.address)
+        return lessons if is_proven or is_imitated else 0
+
+    def _good(self, key: int) -> int:
+        return sum([senders.good(key) for senders in self._senders])
+
+    def _spam(self, key: int) -> int:
+        return sum([senders.spam(key) for senders in self._senders])
+
+
+def _keys(identity: Identity) -> set[int]:
+    name, address, origin, proof = identity
+    if proof == Proof.RELAYED:
+        return {origin}
+    return {name, address, _from(name, origin, proof), _from(address, origin, proof)}
+
+
+def _matching(claim: int, identity: Identity) -> list[int]:
+    """The keys of lessons with this claim, from the same origin and with no better proof."""
+    proofs = [Proof.UNCHECKED, Proof.UNPROVEN]
+    if identity.proof == Proof.PROVEN:
+        proofs.append(Proof.PROVEN)
+    return [_from(claim, identity.origin, proof) for proof in proofs]
+
+
+def _from(claim: int, origin: int, proof: int) -> int:
+    return origin ^ claim << 32 ^ proof
+
+
+def _add(counts: dict[int, int], key: int, amount: int) -> None:
+    if count := counts.get(key, 0) + amount:
+        counts[key] = count
+    else:
+        del counts[key]
