@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,8 +19,11 @@ from streamnb.models.explanation import Weighed, explain
 from streamnb.models.fields import WIDTH, Place, located, with_fields
 from streamnb.models.keys import Spaces
 from streamnb.models.protocol import ENOUGH, Model, Run, SourceTrust, Taught, Terms
+from streamnb.models.senders import Senders
 from streamnb.models.shares import Shares
+from streamnb.models.spam import run_with_quotes
 from streamnb.packing import KINDS, NUMBER, VECTOR, Field, fields_of, header_of, values_of
+from streamnb.readings import IDENTITY, SPAM
 
 # Runs a batch from an event on. Returns where it stopped: at the end, or for want of space.
 Steps = Callable[[Batch, int], int]
@@ -55,6 +59,7 @@ class Base(ABC):
         self._slots = [0, 0]  # in use: for fields of tokens, and of numbers
         self._width = 0  # the numbers in all fields
         self._has_vectors = False
+        self._senders = Senders()
         self._subtracted = 0
         self._usual_header = b"\0"  # the last one with no new field and no vector; none starts so
         self._shares: tuple[Any, Shares | None] = (None, None)  # of the last `shares`
@@ -87,6 +92,26 @@ class Base(ABC):
             if new := self.new_fields(features[0]):
                 widths = _widths(features[0])
                 self.add_fields({field: widths[field] for field in new})
+        under = parent if isinstance(parent, Base) else None
+        if SPAM in self._labels or (under and under.has_class(SPAM)):
+            run = run_with_quotes(
+                partial(self._run, parent), features, labels, standings, sources, places
+            )
+        else:
+            run = self._run(parent, features, labels, standings, sources, places)
+        if IDENTITY in self.fields or (under and IDENTITY in under.fields):
+            self._senders.follow(features, labels, run, under._senders if under else None)
+        return run
+
+    def _run(
+        self,
+        parent: Model | None,
+        features: Sequence[bytes],
+        labels: Sequence[str | None],
+        standings: Sequence[int] | None,
+        sources: Sequence[str] | None,
+        places: Sequence[int] | None,
+    ) -> Run:
         classes, kernel = self._kernel(parent, _USUAL)
         count = len(labels)
         if not classes:
@@ -122,6 +147,7 @@ class Base(ABC):
         s, words, index = self.statistics, words_of(features), self._labels[label]
         s.lessons[index] = max(s.lessons[index] - 1, 0)
         self._subtracted += 1
+        self._senders.unlearn(features, label)
         fields = located(s.directory, words)
         numbers.unlearn(s.numbers, words, fields, index)
         self._subtract(words, fields, index, np.frombuffer(contribution, np.int64).tolist())
@@ -130,6 +156,7 @@ class Base(ABC):
         if new in self._labels:
             raise ValueError(f"the model has a class {new!r} already")
         self._labels[new] = self._labels.pop(old)
+        self._senders.move(old, new)
         self.classes = [new if label == old else label for label in self.classes]
         self._subtracted += 1
         self._grow_classes(0)
@@ -148,6 +175,7 @@ class Base(ABC):
         self.statistics = s._replace(numbers=moved)
         move_column(s.lessons, label, heir)
         self._move_class(label, heir)
+        self._senders.move(self.classes[label], None if heir is None else self.classes[heir])
         self._subtracted += 1
 
     def has_class(self, label: str) -> bool:
@@ -268,7 +296,7 @@ class Base(ABC):
             "classes": list(self.classes),
             "fields": [[*field, place.width] for field, place in self.fields.items()],
         }
-        return facts, stored.arrays_of(self.statistics)
+        return facts, stored.arrays_of(self.statistics) | self._senders.dump(self.classes)
 
     def load(self, facts: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Self:
         """Make a new model the one of a `dump`."""
@@ -280,6 +308,7 @@ class Base(ABC):
         self.statistics = stored.filled(self.statistics, arrays)
         stored.check_numbers(self.statistics.numbers, len(classes), widths.values())
         stored.require(self.statistics.lessons.min(initial=0) >= 0, "the lessons")
+        self._senders.load(classes, arrays)
         self._check()
         return self
 
