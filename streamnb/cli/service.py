@@ -18,6 +18,7 @@ from streamnb.serve.listeners import open_listeners
 
 logger = logging.getLogger(__name__)
 _IDLE_SECONDS = 0.1
+_FINISH_SECONDS = 10  # for the deciding words that are still to be worked out at the end
 
 
 def run_service(
@@ -54,6 +55,7 @@ def run_service(
             run_on_kafka(settings, inbox, health, attach, drained)
         else:
             _run_embedded(settings, inbox, health, attach, drained)
+        monitor.verdicts.finish(_FINISH_SECONDS)
 
 
 def _run_embedded(

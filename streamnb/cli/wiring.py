@@ -1,5 +1,6 @@
 """Putting a worker together."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -11,12 +12,14 @@ from streamnb.cli.callers import answer_caller
 from streamnb.config.settings import Settings
 from streamnb.errors import StreamnbError
 from streamnb.events import Answer
+from streamnb.monitoring.verdicts import Verdicts
 from streamnb.runtime.inbox import Inbox
 from streamnb.runtime.operations import Operation, carry_out
 from streamnb.runtime.ports import Batch
 from streamnb.runtime.readers import start_readers
 from streamnb.runtime.warm_up import warm_up
 from streamnb.runtime.worker import Worker
+from streamnb.store.history import StoredPast
 from streamnb.store.requests import answering_callers
 from streamnb.store.state import EMBEDDED, State, open_state
 
@@ -95,16 +98,30 @@ class Local:
 
 
 @contextmanager
+def _history(worker: Worker) -> Iterator[None]:
+    """A command has no page, so it adds to the history only for the sake of `keep_subjects`."""
+    if not worker.settings.monitoring.keeps_content:
+        worker.recent.past = StoredPast(worker.settings.state)
+        yield
+        return
+    with closing(Verdicts(worker.settings)) as verdicts:
+        verdicts.attach(worker)
+        yield
+        verdicts.finish(math.inf)
+
+
+@contextmanager
 def local_connection(settings: Settings, as_worker: bool) -> Iterator[Local]:
     """Without `as_worker`, the settings change nothing, and other commands wait for this one."""
     if as_worker:
-        with embedded_worker(settings, seconds=0) as (_, worker, between_batches):
+        with embedded_worker(settings, seconds=0) as (_, worker, between_batches), _history(worker):
             yield Local(worker, between_batches)
         return
     warm_up()
     with open_state(settings.state, seconds=0) as state:
         worker, refusal = Worker(settings, state.replica(settings.worker)), None
         worker.rules.warns = False
+        worker.recent.past = StoredPast(settings.state)
         if state.log_name in (EMBEDDED, None):
             worker.replica.catch_up(worker.replica.log.end())
         else:

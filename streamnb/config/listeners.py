@@ -1,9 +1,17 @@
 """`[http]` and `[spamd]`."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, IPvAnyNetwork, PositiveFloat, PositiveInt, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    IPvAnyNetwork,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    model_validator,
+)
 
 from streamnb.config.section import Section
 
@@ -18,15 +26,46 @@ class ListenerSettings(Section):
     connections: PositiveInt = 1000
 
 
-class HttpSettings(ListenerSettings):
-    address: str = "127.0.0.1:8480"
-    token: SecretStr | None = None
+def _fits_a_header(token: SecretStr) -> SecretStr:
+    text = token.get_secret_value().strip()
+    if not (text and text.isascii() and text.isprintable()):
+        raise ValueError("token must be printable ASCII, and not empty")
+    return SecretStr(text)
+
+
+Token = Annotated[SecretStr, AfterValidator(_fits_a_header)]
+Right = Literal["score", "teach", "read", "manage"]
+_Name = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[^\x00]*$")]
+
+
+class TokenSettings(Section):
+    token: Token
+    may: Annotated[list[Right], Field(min_length=1)]
+    models: Annotated[list[_Name], Field(min_length=1)] = ["*"]
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        token = self.token.get_secret_value().strip() if self.token is not None else "unset"
-        if not (token and token.isascii() and token.isprintable()):
-            raise ValueError("token must be printable ASCII, and not empty")
+        if any("*" in pattern[:-1] for pattern in self.models):
+            raise ValueError('a star in models must come last, as in "user:*"')
+        return self
+
+
+class HttpSettings(ListenerSettings):
+    address: str = "127.0.0.1:8480"
+    token: Token | None = None
+    tokens: dict[_Name, TokenSettings] = {}
+
+    @property
+    def has_tokens(self) -> bool:
+        return bool(self.token or self.tokens)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        owners = {self.token: "http.token"}
+        for name, named in self.tokens.items():
+            if other := owners.get(named.token):
+                raise ValueError(f"http.tokens.{name} has the same token as {other}")
+            owners[named.token] = f"http.tokens.{name}"
         return self
 
 

@@ -15,3 +15,7 @@ class MonitoringSettings(Section):
     unsure_events: Annotated[int, Field(ge=0, le=200)] = 20
     history: Annotated[int, Field(ge=0, le=100_000)] = 10_000
     keep_subjects: bool = False
+
+    @property
+    def keeps_content(self) -> bool:
+        return self.keep_subjects and self.history > 0

@@ -1,22 +1,25 @@
 """The beginning of an event, by which a person can tell what it was."""
 
+import re
 from itertools import islice
 from typing import Any, NamedTuple
 
 from streamnb.events import Event, as_name
 from streamnb.features import mail
+from streamnb.runtime.past import About
 
-_MAIL_BYTES = 16 * 1024
+_MAIL_BYTES = 32 * 1024
 _CHARACTERS = 200
+_RECIPIENT_CHARACTERS = 500
 _FIELDS = 12
+_MESSAGE_ID = re.compile(rb"^message-id:\s{0,80}([!-~]{1,200})", re.IGNORECASE | re.MULTILINE)
 
 Beginning = bytes | str | dict[str, str]  # of a message, or of each field
 
 
 class Excerpt(NamedTuple):
-    subject: str = ""
-    sender: str = ""
-    rest: str = ""
+    about: About = About()
+    rest: str = ""  # which is never kept on the disk
 
 
 def beginning(event: Event) -> Beginning:
@@ -31,18 +34,38 @@ def beginning(event: Event) -> Beginning:
 
 
 def excerpt(content: Beginning) -> Excerpt:
-    if isinstance(content, dict):
-        fields = dict(content)
-        subject = fields.pop("subject", "") or fields.pop("text", "")
-        sender = fields.pop("sender", "") or fields.pop("from", "")
-        rest = " · ".join(f"{name}: {value}" for name, value in fields.items())
-    else:
-        raw = content.encode() if isinstance(content, str) else content
-        texts = dict(zip(mail.FIELDS, mail.read_mail(raw, raw is not content), strict=False))
-        senders = (line.partition(":") for line in texts["sender"].split("\n"))
-        sender = next((value for name, _, value in senders if name.lower() == "from"), "")
-        subject, rest = texts["subject"], texts["body"]
-    return Excerpt(*(" ".join(text.split())[:_CHARACTERS] for text in (subject, sender, rest)))
+    about, rest = _of_fields(content) if isinstance(content, dict) else _of_mail(content)
+    limits = _CHARACTERS, _CHARACTERS, _RECIPIENT_CHARACTERS, _CHARACTERS
+    return Excerpt(About(*map(_one_line, about, limits)), _one_line(rest, _CHARACTERS))
+
+
+def _of_fields(content: dict[str, str]) -> tuple[About, str]:
+    fields = dict(content)
+    subject = fields.pop("subject", "") or fields.pop("text", "")
+    sender = fields.pop("sender", "") or fields.pop("from", "")
+    recipients = fields.pop("recipients", "") or fields.pop("to", "")
+    rest = " · ".join(f"{name}: {value}" for name, value in fields.items())
+    return About(subject, sender, recipients), rest
+
+
+def _of_mail(content: bytes | str) -> tuple[About, str]:
+    raw = content.encode() if isinstance(content, str) else content
+    texts = dict(zip(mail.FIELDS, mail.read_mail(raw, raw is not content), strict=False))
+    sender = next(iter(_values(texts["sender"], "from")), "")
+    recipients = ", ".join(_values(texts["recipients"], "delivered-to", "to", "cc", "bcc"))
+    message_id = found[1].decode() if (found := _MESSAGE_ID.search(raw)) else ""
+    return About(texts["subject"], sender, recipients, message_id), texts["body"]
+
+
+def _values(lines: str, *names: str) -> list[str]:
+    """Of these headers, in the order of their names, and each once."""
+    headers = [line.partition(":") for line in lines.split("\n")]
+    found = (value.strip() for name in names for has, _, value in headers if has.lower() == name)
+    return list(dict.fromkeys(found))
+
+
+def _one_line(text: str, limit: int) -> str:
+    return " ".join(text.split())[:limit]
 
 
 def _spelled(value: float | str | bool | list[Any]) -> str:

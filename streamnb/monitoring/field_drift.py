@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from streamnb.log.spec import is_meaning
 from streamnb.packing import CATEGORY, NUMBER, TEXT, VECTOR, Field, fields_of, header_of, values_of
+from streamnb.readings import DERIVED, IDENTITY
 
 LEAST_EVENTS = 50  # and as many lessons
 DRIFTED = 0.25  # as in the alert
@@ -26,9 +27,9 @@ Scale = Callable[[list[Any]], Sequence[float]]
 
 def is_sent(field: Field) -> bool:
     """Not one of those that are derived from a text."""
-    if is_meaning(field):
+    if is_meaning(field) or field == IDENTITY:
         return False
-    return field.kind != TEXT or not field.name.endswith((" (pairs)", " (letters)"))
+    return field.kind != TEXT or not field.name.endswith(DERIVED)
 
 
 class Baseline:

@@ -13,6 +13,7 @@ from streamnb.monitoring.lookalikes import lookalikes
 from streamnb.monitoring.monitor import Monitor, Sample
 from streamnb.monitoring.rolling import spread
 from streamnb.monitoring.watched import OTHER, Facts, Watched
+from streamnb.runtime.access import Access
 
 _SMOOTHING = 5  # samples
 _CLASSES = 8
@@ -26,11 +27,13 @@ def model_names(monitor: Monitor) -> frozenset[str]:
     return monitor.names | monitor.verdicts.queued_models
 
 
-def busiest(monitor: Monitor) -> str:
-    names, models = model_names(monitor), dict(monitor.models)
-    answered = {name: sum(dict(own.predictions).values()) for name, own in models.items()}
+def busiest(monitor: Monitor, access: Access) -> str:
+    """Of the reader's models. Without any, one that it could make."""
+    names, models = sorted(filter(access.covers, model_names(monitor))), dict(monitor.models)
+    answered = {name: sum(dict(watched.predictions).values()) for name, watched in models.items()}
     answered.pop(OTHER, None)
-    return max(sorted(names), key=lambda name: answered.get(name, 0), default="default")
+    unmade = "default" if access.covers("default") else access.models[0].removesuffix("*")
+    return max(names, key=lambda name: answered.get(name, 0), default=unmade)
 
 
 def is_watched(monitor: Monitor, model: str) -> bool:

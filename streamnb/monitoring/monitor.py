@@ -64,7 +64,7 @@ class Monitor:
 
     def attach(self, worker: Worker) -> None:
         self._replica, self._fold, self._drift = worker.replica, worker.fold, Drift(worker.fold)
-        self.verdicts.open()
+        self.verdicts.attach(worker)
         worker.observers += [self._observe, Lookalikes(worker.fold).observe]
         worker.replica.watchers.append(self._follow)
         worker.tickers.append(self._tick)
@@ -111,7 +111,6 @@ class Monitor:
                 own.scores.append(prediction["probabilities"])
         self.events["labelled", "answered"] += labelled
         self.events["unlabelled", "answered"] += len(scored) - labelled
-        self.verdicts.add(scored)
 
     def _grade(self, report: Report) -> None:
         for own in report.graded:
@@ -133,7 +132,6 @@ class Monitor:
             if watched := self.models.get(name):
                 watched.window.relabel(labels)
         if changes.erases:
-            self.verdicts.erase(changes)
             removed, erased = set(changes.removed), set(changes.erased)
             for name in removed - {OTHER}:
                 self.models.pop(name, None)

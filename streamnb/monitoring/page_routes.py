@@ -5,28 +5,27 @@ from contextlib import suppress
 from heapq import nlargest
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic_core import to_json
 
 from streamnb.errors import Rejected
-from streamnb.monitoring.lists import PAGE, Gateway, Lists
+from streamnb.monitoring.lists import Gateway, Lists, source_of
 from streamnb.monitoring.live import busiest, is_watched, live, model_names
 from streamnb.monitoring.monitor import Monitor
 from streamnb.monitoring.watched import Facts
+from streamnb.runtime.access import Access, readable_why
 from streamnb.runtime.worker import Worker
 from streamnb.store.history import Search
 
 _POLL_SECONDS = 1  # after which the page gets the figures alone, since they show a stalled worker
 _SOURCES = 200
-_CLASSES = 3
 
 
 def page_router(monitor: Monitor, gateway: Gateway) -> APIRouter:
-    routes, lists, settings = (
-        APIRouter(prefix="/v1/live"),
-        Lists(monitor, gateway),
-        monitor.settings,
-    )
+    routes, settings = APIRouter(prefix="/v1/live"), monitor.settings
+
+    def lists_for(request: Request, seconds: float | None = None) -> Lists:
+        return Lists(monitor, gateway, request.auth, seconds)
 
     async def facts_of(model: str, seconds: float = settings.http.answer_seconds) -> Facts:
         def read(worker: Worker) -> Facts:
@@ -36,27 +35,34 @@ def page_router(monitor: Monitor, gateway: Gateway) -> APIRouter:
         return await gateway.call(read, seconds)
 
     @routes.get("")
-    async def overview(model: str | None = None) -> Response:
-        """Without a model: the figures of the busiest, and the review queue of all."""
-        facts, review = None, {}
+    async def overview(request: Request, model: str | None = None) -> Response:
+        """Without a model, that of the busiest."""
+        access: Access = request.auth
+        model, facts, review = model or busiest(monitor, access), None, {}
+        access.require_model(model)
         with suppress(Rejected):
             if monitor.health.can_score:
-                review = await lists.review(model, _POLL_SECONDS)
-                if not is_watched(monitor, model := model or busiest(monitor)):
+                review = await lists_for(request, _POLL_SECONDS).review(model)
+                if not is_watched(monitor, model):
                     facts = await facts_of(model, _POLL_SECONDS)
-        return _json(await to_thread(live, monitor, model or busiest(monitor), facts) | review)
+        reader = {"name": access.name, "source": source_of(access), "may": sorted(access.rights)}
+        figures = await to_thread(live, monitor, model, facts)
+        return json_response(figures | review | {"reader": reader})
 
     @routes.get("/models")
-    def models() -> Response:
-        return _json(sorted(model_names(monitor)))
+    def models(request: Request) -> Response:
+        return json_response(sorted(filter(request.auth.covers, model_names(monitor))))
 
     @routes.get("/labels")
-    async def labels(model: str, id: str) -> Response:
-        [history] = await lists.labels([(model, id)])
-        return _json(history)
+    async def labels(request: Request, model: str, id: str) -> Response:
+        """The page asks after it has labelled the event."""
+        [event] = await lists_for(request).labelled([{"model": model, "id": id}])
+        await to_thread(monitor.verdicts.hold, (model, id))
+        return json_response(event["history"])
 
     @routes.get("/verdicts")
     async def verdicts(
+        request: Request,
         model: str | None = None,
         text: str = "",
         label: str | None = None,
@@ -65,20 +71,31 @@ def page_router(monitor: Monitor, gateway: Gateway) -> APIRouter:
         until: float = Search().until,
         after: Annotated[int, Query(ge=0, le=Search().before)] = Search().before,
     ) -> Response:
-        search = Search(model, text.strip(), since, until, after)
-        return _json(await lists.verdicts(search, label, source))
+        search = Search(model, text, since, until, after)
+        return json_response(await lists_for(request).verdicts(search, label, source))
 
     @routes.get("/lessons")
     async def lessons(
-        model: str, source: str | None = None, suspect: bool = False, after: str = ""
+        request: Request,
+        model: str,
+        source: str | None = None,
+        suspect: bool = False,
+        after: str = "",
     ) -> Response:
-        if not (taught := (await facts_of(model)).lessons):
-            return _json({"events": [], "next": None})
-        asked = {"model": model, "source": source, "suspect": suspect, "after": after}
-        found = await gateway.operate("lessons", limit=PAGE, **asked)
-        classes = nlargest(_CLASSES, taught, key=taught.__getitem__)
-        events = await lists.described(found["lessons"], classes)
-        return _json({"events": events, "next": found["next"]})
+        if model not in monitor.names:
+            return json_response({"events": [], "next": None})
+        lists = lists_for(request)
+        return json_response(await lists.lessons(model, after, source=source, suspect=suspect))
+
+    @routes.get("/mine")
+    async def mine(
+        request: Request, model: str, after: Annotated[int, Query(ge=0)] = 0
+    ) -> Response:
+        if model not in monitor.names:
+            return json_response({"events": [], "next": None})
+        return json_response(
+            await lists_for(request).latest_of(source_of(request.auth), model, after)
+        )
 
     @routes.get("/sources")
     async def sources(model: str) -> Response:
@@ -89,28 +106,17 @@ def page_router(monitor: Monitor, gateway: Gateway) -> APIRouter:
             return dict.fromkeys(named.overridden(), 0) | +named.sources if named else {}
 
         counts = await gateway.call(count, settings.http.answer_seconds)
-        return _json(nlargest(_SOURCES, counts.items(), key=lambda item: item[1]))
+        return json_response(nlargest(_SOURCES, counts.items(), key=lambda item: item[1]))
 
     @routes.get("/why")
-    async def why(model: str, id: str) -> Response:
-        found = await gateway.operate("why", model=model, id=id)
-        found["lessons"] = await lists.described(found["lessons"])
-        [event] = await lists.described([{"model": model, "id": id, "history": found["history"]}])
-        p = found["prediction"]["probabilities"]
-        likeliest = nlargest(_CLASSES, p.items(), key=lambda item: item[1])
-        return _json(found | {"event": event | {"classes": likeliest}})
-
-    @routes.post("/undo")
-    async def undo(model: str, source: str, dry_run: bool = False) -> Response:
-        done = await gateway.operate("preview" if dry_run else "undo", model=model, source=source)
-        return _json(done.get(model, {}))
-
-    @routes.post("/promote")
-    async def promote(model: str) -> Response:
-        return _json(await gateway.operate("promote", model=model))
+    async def why(request: Request, model: str, id: str, verdict: int | None = None) -> Response:
+        found = await gateway.operate("why", model=model, id=id, verdict=verdict)
+        lists = lists_for(request)
+        [event] = await lists.described(await lists.labelled([{"model": model, "id": id}]))
+        return json_response(readable_why(found, request.auth) | {"event": event})
 
     return routes
 
 
-def _json(value: object) -> Response:
+def json_response(value: object) -> Response:
     return Response(to_json(value), 200, {"Cache-Control": "no-store"}, "application/json")

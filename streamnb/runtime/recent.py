@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from streamnb.core.outcomes import Changes
 from streamnb.events import Payload
+from streamnb.runtime.past import Past
 from streamnb.runtime.prepare import DecodedBatch
 
 _BYTES = 8 * 2**20
@@ -16,6 +17,7 @@ class Recent:
     def __init__(self) -> None:
         self._batches: deque[tuple[int, list[str], Sequence[Payload]]] = deque()  # size, ids
         self._size = 0
+        self.past = Past()  # which reaches further back, where a history is kept
 
     def add(self, decoded: DecodedBatch) -> None:
         size = _INPUT_BYTES * len(decoded.events) + decoded.size

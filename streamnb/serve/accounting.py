@@ -6,7 +6,8 @@ from fastapi import APIRouter, Query, Request, Response
 
 from streamnb.dates import unix_time
 from streamnb.errors import Rejected
-from streamnb.events import input_of
+from streamnb.events import Event, input_of
+from streamnb.runtime.access import readable_why
 from streamnb.runtime.operations.lessons import MOST
 from streamnb.serve import bodies, openapi
 from streamnb.serve.bodies import json_response
@@ -19,12 +20,17 @@ def router(gateway: Gateway) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/v1/models", openapi_extra={"responses": openapi.QUEUED})
-    async def models() -> Response:
-        """What `streamnb inspect --json` prints."""
-        return json_response(await gateway.operate("inspect"))
+    async def models(request: Request) -> Response:
+        """What `streamnb inspect --json` prints, with the token's models."""
+        facts = await gateway.operate("inspect")
+        shown = {
+            name: model for name, model in facts["models"].items() if request.auth.covers(name)
+        }
+        return json_response(facts | {"models": shown})
 
     @routes.get("/v1/lessons", openapi_extra=openapi.LESSONS)
     async def lessons(
+        request: Request,
         model: Model = None,
         source: Annotated[
             str | None, Query(description="It labelled them, even if overridden.")
@@ -36,6 +42,7 @@ def router(gateway: Gateway) -> APIRouter:
         limit: Annotated[int, Query(ge=1, le=MOST)] = 100,
     ) -> Response:
         """A page of lessons, by model and then oldest first."""
+        request.auth.require_model(model)
         wanted = {"model": model, "source": source, "label": label, "suspect": suspect}
         start = unix_time(since) if since else 0
         return json_response(
@@ -43,9 +50,18 @@ def router(gateway: Gateway) -> APIRouter:
         )
 
     @routes.get("/v1/why", openapi_extra=openapi.WHY)
-    async def why(id: str, model: Model = None) -> Response:
+    async def why(
+        request: Request,
+        id: str,
+        model: Model = None,
+        verdict: Annotated[
+            int | None, Query(description="The `number` of an earlier verdict on this id.")
+        ] = None,
+    ) -> Response:
         """What `streamnb why ID --json` prints."""
-        return json_response(await gateway.operate("why", id=id, model=model))
+        request.auth.require_model(model)
+        answer = await gateway.operate("why", id=id, model=model, verdict=verdict)
+        return json_response(readable_why(answer, request.auth))
 
     @routes.post("/v1/why", openapi_extra=openapi.WHY_OF_CONTENT)
     async def why_of_content(request: Request) -> Response:
@@ -56,6 +72,10 @@ def router(gateway: Gateway) -> APIRouter:
             [payload] = (await bodies.read_payloads(request, kind, hold)).values()
             if isinstance(payload, tuple):
                 raise payload[0]
-            return json_response(await gateway.operate("why", event=input_of(payload)))
+            assert isinstance(payload, Event)
+            model = None if request.auth.has_all_models else payload.model
+            request.auth.require_model(model)
+            answer = await gateway.operate("why", event=input_of(payload), model=model)
+            return json_response(readable_why(answer, request.auth))
 
     return routes

@@ -14,7 +14,8 @@ from starlette.types import Receive, Scope, Send
 
 from streamnb.errors import Rejected
 from streamnb.events import Answer, DeadLetter, Payload
-from streamnb.serve import accounting, bodies, openapi
+from streamnb.runtime.access import Access
+from streamnb.serve import accounting, bodies, changes, openapi, rights
 from streamnb.serve.gateway import Gateway, Hold
 from streamnb.serve.guard import Guard, refusal
 
@@ -28,13 +29,15 @@ def create_app(gateway: Gateway, routers: Sequence[APIRouter] = ()) -> FastAPI:
 
     async def events(request: Request) -> Response:
         """Score events, and learn their labels. The answer comes when all is durable."""
+        rights.require_any_event(access := request.auth)
         start, kind = perf_counter(), bodies.media_type(request)
         with Hold(gateway) as hold:
             payloads = await bodies.read_payloads(request, kind, hold)
+            rights.admit(payloads, access)
             if kind == bodies.NDJSON:
-                body = await _answer_lines(payloads, hold)
+                body = await _answer_lines(payloads, hold, access)
             else:
-                body = await _answer_one(payloads[1], gateway)
+                body = await _answer_one(payloads[1], gateway, access)
         gateway.health.on_latency("http", perf_counter() - start)
         kind = kind if kind == bodies.NDJSON else bodies.JSON
         if len(body) > _UNCOUNTED_BYTES:
@@ -64,6 +67,8 @@ def create_app(gateway: Gateway, routers: Sequence[APIRouter] = ()) -> FastAPI:
 
     @app.exception_handler(Rejected)
     async def rejected(request: Request, error: Rejected) -> Response:
+        if error.kind == "not_found" and not request.auth.has_all_models:
+            return refusal(error.kind, error.reason.partition("; did you mean")[0])  # another model
         return refusal(error.kind, error.reason)
 
     @app.exception_handler(RequestValidationError)
@@ -78,28 +83,28 @@ def create_app(gateway: Gateway, routers: Sequence[APIRouter] = ()) -> FastAPI:
             return refusal("method", f"this route takes {error.headers['Allow']}", error.headers)
         return refusal("not_found", "no such route; /openapi.json lists them")
 
-    for router in (accounting.router(gateway), *routers):
+    for router in (accounting.router(gateway), changes.router(gateway), *routers):
         app.include_router(router)
     app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
     app.add_middleware(Guard, settings=gateway.settings.http)
     return app
 
 
-async def _answer_one(payload: Payload, gateway: Gateway) -> bytes:
+async def _answer_one(payload: Payload, gateway: Gateway, access: Access) -> bytes:
     [answer] = await gateway.answers("http", [payload], gateway.settings.http.answer_seconds)
     if isinstance(answer, DeadLetter):
         raise Rejected(answer.kind, answer.reason)
-    return to_json(answer) + b"\n"
+    return to_json(rights.readable(answer, access)) + b"\n"
 
 
-async def _answer_lines(payloads: dict[int, Payload], hold: Hold) -> bytes:
+async def _answer_lines(payloads: dict[int, Payload], hold: Hold, access: Access) -> bytes:
     """A part at a time, so that mail is scanned in between."""
     gateway, numbers, lines = hold.gateway, list(payloads), list[bytes]()
     try:
         while part := numbers[len(lines) : len(lines) + _LINES_AT_ONCE]:
             seconds = gateway.settings.http.answer_seconds
             answers = await gateway.answers("http", [payloads[n] for n in part], seconds)
-            lines += map(_line, part, answers)
+            lines += map(_line, part, [rights.readable(answer, access) for answer in answers])
             hold.add(sum(map(len, lines[-len(part) :])))
     except Rejected as rejected:
         if not lines:

@@ -31,7 +31,7 @@ def open_listeners(
     """Listen until `stop()` or the end of the block, answer what was accepted, and say so."""
     settings, left = gateway.settings, False
     _allow_descriptors(settings)
-    lacks = None if settings.http.token else "set a token first, in STREAMNB_HTTP__TOKEN"
+    lacks = None if settings.http.has_tokens else "set a token first, in STREAMNB_HTTP__TOKEN"
     with (
         listen_tcp("http", settings.http.address, lacks) as http,
         _listen_spamd(settings.spamd) as spamd,

@@ -7,9 +7,9 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
-from streamnb.events import Event, Explanation, Prediction, Receipt
+from streamnb.events import Event, Explanation, Prediction, Receipt, Status
 from streamnb.serve.bodies import JSON, MAIL, MAIL_PARAMETERS, MAX_LINES, NDJSON
-from streamnb.serve.guard import OPEN_PATHS
+from streamnb.serve.guard import OPEN_PATHS, right_for
 
 _REFERENCE = "#/components/schemas/{model}"
 
@@ -30,7 +30,16 @@ class Label(TypedDict):
     time: str | None
 
 
-class Lesson(Label):
+class Described(TypedDict):
+    """With `monitoring.keep_subjects`, and as far as the history has them."""
+
+    subject: NotRequired[str]
+    sender: NotRequired[str]
+    recipients: NotRequired[str]
+    message_id: NotRequired[str]
+
+
+class Lesson(Label, Described):
     """With the label in force, and all its labels, oldest first."""
 
     id: str
@@ -51,17 +60,65 @@ class Teacher(Lesson):
     words: list[str]
 
 
-class Why(TypedDict):
-    """`prediction` is as it was given if `stored`, and else as `now`."""
+class Neighbour(Lesson):
+    distance: float
+
+
+class PastVerdict(Described):
+    """`source` is whom it was for, and `words` are those that decided it, if they are kept."""
+
+    number: int
+    time: str
+    model: str
+    source: str | None
+    version: int | None
+    label: str | None
+    status: Status
+    probabilities: dict[str, float]
+    words: list[str]
+
+
+class Why(Described):
+    """`prediction` is as it was given if `stored`, and else as `now`.
+
+    `verdict` is its number among `verdicts`. `notes` say what was not read, or is not kept.
+    """
 
     prediction: Prediction
+    verdict: int | None
     stored: bool
     scored: str | None
     now: dict[str, Any]
     history: list[Label]
     explanation: Explanation | None
     words_known: bool
+    notes: list[str]
     lessons: list[Teacher]
+    nearest: list[Neighbour]
+    verdicts: list[PastVerdict]
+
+
+class Tally(TypedDict):
+    """`labels` go. That has `removed` lessons, and `restored` earlier labels."""
+
+    labels: int
+    removed: int
+    restored: int
+    frozen: int
+
+
+class Undone(Tally):
+    """In all, and for each model that changes."""
+
+    models: dict[str, Tally]
+
+
+class Promoted(TypedDict):
+    """The `settings` of the model that answers now, and those that it has `replaced`."""
+
+    version: int
+    settings: dict[str, Any]
+    replaced: dict[str, Any]
 
 
 def _named(name: str) -> dict[str, str]:
@@ -77,7 +134,12 @@ def _errors(descriptions: dict[int, str]) -> dict[str, Any]:
     return {str(n): {"description": text, "content": content} for n, text in descriptions.items()}
 
 
-_GUARDED = _errors({401: "The token is missing or wrong.", 403: "Another origin or host."})
+_GUARDED = _errors(
+    {
+        401: "The token is missing or wrong.",
+        403: "The token may not do this, or it is another origin or host.",
+    }
+)
 UNAVAILABLE = _errors({503: "The worker cannot answer now. A label may have been learned."})
 QUEUED = UNAVAILABLE | _errors({429: "The worker is busy, and took nothing. Try again."})
 EVENTS = {
@@ -120,13 +182,15 @@ EVENTS = {
 }
 
 
-def _answers(name: str) -> dict[str, Any]:
+def _answers(name: str, errors: dict[int, str] | None = None) -> dict[str, Any]:
     found = {"description": name, "content": {JSON: {"schema": _named(name)}}}
     refused = _errors({404: "There is no such model or id.", 422: "A parameter is invalid."})
-    return {"responses": {"200": found, **QUEUED, **refused}}
+    return {"responses": {"200": found, **QUEUED, **refused, **_errors(errors or {})}}
 
 
 LESSONS, WHY = _answers("Lessons"), _answers("Why")
+_CHANGED = {409: "The model has changed since it was shown. Nothing was done."}
+UNDO, PROMOTE = _answers("Undone", _CHANGED), _answers("Promoted", _CHANGED)
 _ONE_EVENT = {JSON: {"schema": _named("Event")}, MAIL: _text("A whole message.")}
 WHY_OF_CONTENT = WHY | {
     "parameters": EVENTS["parameters"],
@@ -136,14 +200,18 @@ WHY_OF_CONTENT = WHY | {
 
 def describe(app: FastAPI) -> dict[str, Any]:
     document = get_openapi(title=app.title, version=app.version, routes=app.routes)
-    shapes: TypeAdapter[Any] = TypeAdapter(Event | Prediction | Receipt | Error | Lessons | Why)
+    shapes: TypeAdapter[Any] = TypeAdapter(
+        Event | Prediction | Receipt | Error | Lessons | Why | Undone | Promoted
+    )
     components = document.setdefault("components", {})
     components.setdefault("schemas", {}).update(
         shapes.json_schema(ref_template=_REFERENCE)["$defs"]
     )
     components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     for path, operations in document["paths"].items():
-        for operation in operations.values() if path not in OPEN_PATHS else ():
+        for method, operation in operations.items() if path not in OPEN_PATHS else ():
+            right = right_for(method.upper(), path) or "score, or teach for a label"
+            operation["description"] += f"\n\nA named token needs the right to {right}."
             operation["security"] = [{"token": []}, {}]  # none is needed unless one is set
             operation["responses"] |= _GUARDED
     return document

@@ -1,64 +1,44 @@
-"""The live page's recent verdicts, in a file of their own. Nothing else depends on it.
-
-Rows go in and out as one JSON text. Python's sqlite3 gives up the interpreter's lock for every row,
-and beside a busy worker each of those would cost milliseconds.
-"""
+"""Recent verdicts and the subjects of lessons, in a file of their own. No model depends on it."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from streamnb.core.outcomes import Changes
+from streamnb.core.ports import Key
+from streamnb.runtime.past import About, Past, Verdict, Word
+from streamnb.store import history_schema as schema
+from streamnb.store.history_schema import FORMAT, NO_ABOUT, extracted, folded, packed
 
 FILE = "history.db"
-FORMAT = 1
-_SCHEMA = f"""
-    BEGIN;
-    CREATE TABLE verdicts (
-        number INTEGER PRIMARY KEY, time, model, parent, id, label, status, classes, source,
-        queued, subject, sender, UNIQUE (model, id)
-    );
-    CREATE INDEX queue ON verdicts (number) WHERE queued;
-    PRAGMA user_version = {FORMAT};
-    COMMIT
-"""
+_VERDICTS_ON_AN_ID = 20
+_SEARCHED_WORDS = 20
+_KEYS = f"SELECT {extracted(2)} FROM json_each(:keys)"
+_OF_MODEL = "(:model IS NULL OR :model IN (model, parent))"
 
 
 class Unusable(Exception):
     """The file cannot be read or written."""
 
 
-class Verdict(NamedTuple):
-    number: int  # grows with time
-    time: float
-    model: str
-    parent: str | None
-    id: str
-    label: str | None
-    status: str
-    classes: list[tuple[str, float]]  # the likeliest few
-    source: str | None  # the event's
-    queued: bool  # for review
-    subject: str = ""
-    sender: str = ""
-
-
 class Search(NamedTuple):
     model: str | None = None  # with its layers
-    text: str = ""  # a part of the id, subject or sender
+    text: str = ""  # words, each a part of the id, the source or what `About` holds
     since: float = 0
     until: float = float("inf")
     before: int = 2**62  # a number
 
 
-_VALUES = ", ".join(f"json_extract(value, '$[{at}]')" for at in range(len(Verdict._fields)))
-_ROW = ", ".join(Verdict._fields).replace("classes", "json(classes)")
-_KEYS = "SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(:keys)"
-_OF_MODEL = "(:model IS NULL OR :model IN (model, parent))"
+class Lesson(NamedTuple):
+    model: str
+    parent: str | None
+    id: str
+    source: str | None
+    about: About
 
 
 class History:
@@ -81,56 +61,116 @@ class History:
         with _usable():
             return int(self._db.execute("SELECT max(number) FROM verdicts").fetchone()[0] or 0)
 
-    def add(self, scored: Sequence[Verdict], taught: Sequence[Verdict]) -> None:
+    def add(self, scored: Sequence[Verdict], labelled: Sequence[Verdict]) -> None:
         """A message that comes again with its label keeps the verdict that it was given."""
+        is_new = """NOT EXISTS (SELECT 1 FROM verdicts
+            WHERE verdicts.id = json_extract(value, '$[4]')
+            AND model = json_extract(value, '$[2]'))"""
         with _usable(), self._db:
-            for clash, rows in ("REPLACE", scored), ("IGNORE", taught):
-                insert = f"INSERT OR {clash} INTO verdicts SELECT {_VALUES} FROM json_each(?)"
-                self._db.execute(insert, [to_json(rows).decode()])
+            schema.insert_verdicts(self._db, scored)
+            schema.insert_verdicts(self._db, labelled, only=is_new)
 
-    def trim(self, verdicts: int, queued: int, queued_each: int) -> None:
-        """Keep so many of the latest, and beside them those that wait for review."""
+    def add_words(self, words: Sequence[tuple[int, list[Word]]]) -> None:
+        """By the verdict's number."""
         with _usable(), self._db:
-            for among, kept in ("PARTITION BY model", queued_each), ("", queued):
+            self._db.execute(
+                """UPDATE verdicts SET words = json_extract(value, '$[1]') FROM json_each(?)
+                WHERE number = json_extract(value, '$[0]')""",
+                [packed(words)],
+            )
+
+    def add_lessons(self, lessons: Sequence[Lesson], late: Sequence[Key]) -> None:
+        """`late` got their labels by id, so what is known of them is with their verdicts."""
+        into, columns = "INTO lessons (model, parent, id, source, about)", extracted(5)
+        with _usable(), self._db:
+            self._db.execute(
+                f"INSERT OR REPLACE {into} SELECT {columns} FROM json_each(?)", [packed(lessons)]
+            )
+            self._db.execute(
+                f"""INSERT OR IGNORE {into} SELECT model, parent, id, source, about FROM verdicts
+                WHERE (model, id) IN ({_KEYS}) AND about != :nothing ORDER BY number DESC""",
+                {"keys": packed(late), "nothing": NO_ABOUT},
+            )
+
+    def trim_queue(self, most: int, most_alike: int) -> None:
+        """Only an id's last verdict waits for review. Those of one model and kind are alike."""
+        with _usable(), self._db:
+            self._db.execute(
+                """UPDATE verdicts SET queue = NULL WHERE queue IS NOT NULL AND EXISTS (
+                    SELECT 1 FROM verdicts AS later WHERE later.id = verdicts.id
+                    AND later.model = verdicts.model AND later.number > verdicts.number)"""
+            )
+            for among, kept in ("PARTITION BY model, queue", most_alike), ("", most):
                 self._db.execute(
-                    f"""UPDATE verdicts SET queued = 0 WHERE number IN (SELECT number FROM (
+                    f"""UPDATE verdicts SET queue = NULL WHERE number IN (SELECT number FROM (
                         SELECT number, row_number() OVER ({among} ORDER BY number DESC) AS age
-                        FROM verdicts WHERE queued
+                        FROM verdicts WHERE queue IS NOT NULL
                     ) WHERE age > ?)""",
                     [kept],
                 )
+
+    def trim(self, verdicts: int, lessons: int) -> None:
+        """Keep so many of the latest, and beside them those that wait for review."""
+        with _usable(), self._db:
             self._db.execute(
-                """DELETE FROM verdicts WHERE NOT queued AND number <=
+                """DELETE FROM verdicts WHERE queue IS NULL AND number <=
                 (SELECT number FROM verdicts ORDER BY number DESC LIMIT 1 OFFSET ?)""",
                 [verdicts],
+            )
+            self._db.execute(
+                "DELETE FROM lessons WHERE number <= (SELECT max(number) FROM lessons) - ?",
+                [lessons],
             )
 
     def search(self, search: Search, limit: int) -> list[Verdict]:
         """The newest first."""
-        where = f"""{_OF_MODEL} AND number < :before AND time >= :since AND time < :until
-            AND instr(lower(id || char(10) || subject || char(10) || sender), lower(:text))"""
-        return self._select(where, search._asdict(), limit)
+        words = folded(search.text).split()[:_SEARCHED_WORDS]
+        wanted = {f"word{at}": word for at, word in enumerate(words)}
+        conditions = [_OF_MODEL, "number < :before AND time >= :since AND time < :until"]
+        conditions += [f"instr(searched, :{name})" for name in wanted]
+        return self._select(" AND ".join(conditions), search._asdict() | wanted, limit)
 
     def queue(self, model: str | None) -> list[Verdict]:
-        return self._select(f"queued AND {_OF_MODEL}", {"model": model})
+        return self._select(f"queue IS NOT NULL AND {_OF_MODEL}", {"model": model})
 
-    def find(self, keys: Sequence[tuple[str, str]]) -> list[Verdict]:
-        """By model and id."""
-        return self._select(f"(model, id) IN ({_KEYS})", {"keys": to_json(keys).decode()})
+    def queued(self) -> set[Key]:
+        rows = self._rows("model, id", "SELECT * FROM verdicts WHERE queue IS NOT NULL", {})
+        return {(model, id) for model, id in rows}
+
+    def verdicts_on(self, id: str) -> list[Verdict]:
+        return self._select("id = :id", {"id": id}, _VERDICTS_ON_AN_ID)
+
+    def latest(self, keys: Sequence[Key]) -> dict[Key, Verdict]:
+        found = self._select(f"(model, id) IN ({_KEYS})", {"keys": packed(keys)})
+        return {(verdict.model, verdict.id): verdict for verdict in reversed(found)}
+
+    def about(self, keys: Sequence[Key]) -> dict[Key, About]:
+        """A layer passes lessons on to its parent, under the same id."""
+        values = {"ids": packed(id for _, id in keys), "nothing": NO_ABOUT}
+        known = {}
+        for table in "verdicts", "lessons":
+            query = f"""SELECT * FROM {table} WHERE about != :nothing
+                AND id IN (SELECT value FROM json_each(:ids)) ORDER BY number"""
+            for model, parent, id, about in self._rows(
+                "model, parent, id, json(about)", query, values
+            ):
+                known[model, id] = About(*about)
+                known.setdefault((parent, id), known[model, id])
+        return {key: known[key] for key in keys if key in known}
 
     def erase(self, changes: Changes) -> None:
-        asked = {"keys": changes.erased, "models": changes.removed}
-        self._scrub(
-            f"""DELETE FROM verdicts WHERE (model, id) IN ({_KEYS}) OR source = :source
-            OR model IN (SELECT value FROM json_each(:models))""",
-            {name: to_json(own).decode() for name, own in asked.items()}
-            | {"source": changes.source},
-        )
+        where = f"""(model, id) IN ({_KEYS}) OR source = :source
+            OR model IN (SELECT value FROM json_each(:models))"""
+        values = {"keys": packed(changes.erased), "models": packed(changes.removed)}
+        deletions = [f"DELETE FROM {table} WHERE {where}" for table in ("verdicts", "lessons")]
+        self._scrub(deletions, values | {"source": changes.source})
 
-    def erase_subjects(self) -> None:
-        self._scrub(
-            "UPDATE verdicts SET subject = '', sender = '' WHERE subject || sender > ''", {}
-        )
+    def erase_content(self) -> None:
+        """All that only `monitoring.keep_subjects` keeps."""
+        blank = """UPDATE verdicts SET about = :nothing, words = NULL,
+            searched = substr(searched, 1, instr(searched, char(10)))
+            WHERE about != :nothing OR words IS NOT NULL"""
+        self._scrub([blank, "DELETE FROM lessons"], {"nothing": NO_ABOUT})
 
     def _prepare(self) -> None:
         with _usable():
@@ -140,23 +180,47 @@ class History:
             self._db.executescript(
                 "PRAGMA synchronous = OFF; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY"
             )
-            if not version:
-                self._db.executescript(_SCHEMA)
+            if version < FORMAT:
+                schema.create(self._db, version)
 
-    def _scrub(self, change: str, values: dict[str, Any]) -> None:
+    def _scrub(self, changes: Sequence[str], values: dict[str, Any]) -> None:
         """Pages that were rearranged may hold stale copies of a row, so the file is made anew."""
         with _usable():
             with self._db:
-                changed = self._db.execute(change, values).rowcount
+                changed = sum(self._db.execute(change, values).rowcount for change in changes)
             if changed:
                 self._db.execute("VACUUM")
 
     def _select(self, where: str, values: dict[str, Any], limit: int = -1) -> list[Verdict]:
-        query = f"""SELECT json_group_array(json_array({_ROW}))
-            FROM (SELECT * FROM verdicts WHERE {where} ORDER BY number DESC LIMIT {limit})"""
+        query = f"SELECT * FROM verdicts WHERE {where} ORDER BY number DESC LIMIT {limit}"
+        verdicts = map(schema.verdict_of, self._rows(schema.AS_JSON, query, values))
+        return sorted(verdicts, key=lambda verdict: -verdict.number)
+
+    def _rows(self, columns: str, query: str, values: dict[str, Any]) -> list[list[Any]]:
         with _usable():
-            [text] = self._db.execute(query, values).fetchone()
-        return sorted(map(Verdict._make, from_json(text)), reverse=True)
+            in_one = f"SELECT json_group_array(json_array({columns})) FROM ({query})"
+            rows: list[list[Any]] = from_json(self._db.execute(in_one, values).fetchone()[0])
+        return rows
+
+
+class StoredPast(Past):
+    """For a command that adds nothing to the history. A file that cannot be read holds nothing."""
+
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
+
+    def verdicts_on(self, id: str) -> list[Verdict]:
+        with suppress(Unusable), self._opened() as history:
+            return history.verdicts_on(id)
+        return []
+
+    def about(self, keys: Sequence[Key]) -> dict[Key, About]:
+        with suppress(Unusable), self._opened() as history:
+            return history.about(keys)
+        return {}
+
+    def _opened(self) -> "closing[History]":
+        return closing(History(self._directory if (self._directory / FILE).exists() else None))
 
 
 def discard(directory: Path) -> None:

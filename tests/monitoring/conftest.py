@@ -7,6 +7,7 @@ from prometheus_client import generate_latest
 
 from streamnb.monitoring import monitor
 from streamnb.monitoring.routes import router
+from streamnb.runtime.access import Access
 from streamnb.runtime.health import Health
 from streamnb.runtime.inbox import Inbox
 from streamnb.runtime.operations import Operation, carry_out
@@ -41,8 +42,11 @@ def watch(start, monkeypatch):
         app = FastAPI()
         app.include_router(router(own, Direct(harness.worker)))
 
+        async def admitting(scope, receive, send):
+            await app(scope | {"auth": Access()}, receive, send)
+
         async def get(path, query):
-            async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as client:
+            async with httpx.AsyncClient(transport=httpx.ASGITransport(admitting)) as client:
                 return await client.get(f"http://worker/v1/live{path}", params=query)
 
         harness.scrape = lambda: Scrape(generate_latest(own.registry).decode())

@@ -6,31 +6,7 @@ from contextlib import closing
 import pytest
 from pydantic_core import to_json
 
-from tests.monitoring.watching import lessons
-
-
-def listed(worker, **query):
-    return [event["id"] for event in worker.live(**query)["unsure"]]
-
-
-def found(worker, **query):
-    return [event["id"] for event in worker.live("/verdicts", **query)["events"]]
-
-
-def on_disk(worker):
-    return b"".join(path.read_bytes() for path in worker.settings.state.glob("history.db*"))
-
-
-def restarted(watch, worker, **monitoring):
-    worker.monitor.close()
-    changed = worker.settings.monitoring.model_copy(update=monitoring)
-    worker.settings = worker.settings.model_copy(update={"monitoring": changed})
-    worker.restart()
-    return watch(worker)
-
-
-def message(id, subject, body="unheard of", **extra):
-    return {"id": id, "mail": f"From: {id}@example.org\nSubject: {subject}\n\n{body}", **extra}
+from tests.monitoring.watching import found, lessons, listed, message, on_disk, restarted
 
 
 def test_the_latest_unsure_events_are_listed_until_they_get_a_label(watch):
@@ -115,7 +91,7 @@ def test_a_message_that_is_taught_later_keeps_the_verdict_that_it_was_given(watc
     [given] = worker.live("/verdicts", text="x")["events"]
     worker.send({"id": "x", "text": "worda", "label": "b"})
     [later] = worker.live("/verdicts", text="x")["events"]
-    assert later | {"history": []} == given
+    assert (later["number"], later["label"]) == (given["number"], "a")
 
 
 def test_the_queue_outlives_a_restart_and_subjects_do_only_while_a_setting_asks(watch):
@@ -173,7 +149,7 @@ def test_a_file_that_cannot_be_used_does_not_stop_the_worker(watch, start, caplo
     path.write_bytes(b"" if newer else b"damaged" * 1000)
     if newer:
         with closing(sqlite3.connect(path)) as db:
-            db.execute("PRAGMA user_version = 2")
+            db.execute("PRAGMA user_version = 3")
     watch(worker).send({"id": "x", "text": "?"})
     assert (listed(worker), path.exists()) == (["x"], False)
     assert "history.db" in caplog.text

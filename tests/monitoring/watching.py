@@ -53,3 +53,28 @@ def payments(count, prefix="p"):
             "features": features,
             "label": "fraud" if fraud else "fine",
         }
+
+
+def listed(worker, **query):
+    return [event["id"] for event in worker.live(**query)["unsure"]]
+
+
+def found(worker, **query):
+    return [event["id"] for event in worker.live("/verdicts", **query)["events"]]
+
+
+def on_disk(worker):
+    return b"".join(path.read_bytes() for path in worker.settings.state.glob("history.db*"))
+
+
+def restarted(watch, worker, **monitoring):
+    worker.monitor.verdicts.finish(60)
+    worker.monitor.close()
+    changed = worker.settings.monitoring.model_copy(update=monitoring)
+    worker.settings = worker.settings.model_copy(update={"monitoring": changed})
+    worker.restart()
+    return watch(worker)
+
+
+def message(id, subject, body="unheard of", **extra):
+    return {"id": id, "mail": f"From: {id}@example.org\nSubject: {subject}\n\n{body}", **extra}

@@ -1,107 +1,221 @@
 """From a verdict to the words that decided it, and to the lessons that taught those words."""
 
-import heapq
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-import numpy as np
 from pydantic_core import from_json
 
 from streamnb.core.entries import Entry
 from streamnb.core.named_model import NamedModel
 from streamnb.core.outcomes import Rows
 from streamnb.errors import Rejected
-from streamnb.events import Explanation, decode_all
+from streamnb.events import Event, Explanation, decode_all
 from streamnb.models.protocol import ENOUGH, Run, Terms, by_name
-from streamnb.packing import header_of
+from streamnb.runtime import words
 from streamnb.runtime.answers import decide
-from streamnb.runtime.operations.common import (
-    Slices,
-    history_of,
-    iso,
-    lesson_of,
-    model_named,
-)
+from streamnb.runtime.operations.common import Slices, history_of, iso, lesson_of, model_named
+from streamnb.runtime.operations.subjects import described, past_verdicts, with_subjects
+from streamnb.runtime.operations.teachers import strongest
+from streamnb.runtime.past import About, Verdict
 from streamnb.runtime.ports import Batch, Pending
 from streamnb.runtime.worker import Worker
 
-_LESSONS, _WORDS, _RECENT = 10, 6, 20
+_RECENT, _DECIDING = 20, 8
 _NO_ID = "(no id)"
+_ONLY_SUBJECT = (
+    "Of its words, only the subject and the addresses are kept. To see the others, give the "
+    "message itself."
+)
+_NO_WORDS = (
+    "Its words are not kept: a model holds only their hashes. To see them, give the message "
+    "itself. With monitoring.keep_subjects = true, the deciding words of new verdicts are kept."
+)
+
+
+@dataclass
+class _Case:
+    """What is known of the event that is asked about."""
+
+    model: str
+    id: str
+    named: NamedModel | None
+    parent: NamedModel | None
+    entry: Entry | None
+    pending: Pending | None
+    features: bytes  # empty if only the history knows it
+    event: Event | None  # with its content
 
 
 def why(
-    worker: Worker, model: str | None = None, id: str | None = None, event: bytes | None = None
+    worker: Worker,
+    model: str | None = None,
+    id: str | None = None,
+    event: bytes | None = None,
+    verdict: int | None = None,
 ) -> Slices:
-    """For an id, or for an event with content, as JSON. It changes nothing, and counts nowhere."""
-    fold, given = worker.fold, None
+    """For an id, or for an event with content, as JSON. It changes nothing, and counts nowhere.
+
+    `verdict` is the number of one in the history, to be explained in place of the id's last.
+    """
+    given = None
     if event is not None:
-        [decoded] = worker.prepare([Batch("", "", [0], [event])])
-        if decoded.rejected or not decoded.steps.features[0]:
-            raise decoded.rejected.get(0) or Rejected("invalid", "the event has no content")
-        given, id = (
-            decoded.events[0],
-            _NO_ID if decoded.steps.ids[0] == "-0" else decoded.steps.ids[0],
-        )
+        given, id = _decoded(worker, event)
         model = model or (given.model if given.model != "default" else None)
     if id is None:
         raise Rejected("invalid", "give an id, or an event")
-    name = model or (yield from _model_of(worker, id))
-    named, rules = fold.models.get(name), worker.rules.of(name)
-    parent = fold.parent(rules.spec.get("parent"), name)
+    past: list[Verdict] = yield from past_verdicts(worker, id)
+    name = model or (yield from _model_of(worker, id, past))
+    [about] = yield from with_subjects(worker, [{"model": name, "id": id}])
+    kept = [kept for kept in past if kept.model == name]
+    case = _case(worker, name, id, given, is_in_history=bool(kept))
+    answer = _verdicts(worker, case, kept, verdict)
+    answer |= {key: text for key, text in about.items() if key in About._fields}
+    answer["verdicts"] = list(map(_listed, past))
+    if case.features:
+        spelled = _spelled(worker, case, kept, answer)
+        yield from _explain(worker, case, spelled, answer)
+    return answer
+
+
+def _decoded(worker: Worker, event: bytes) -> tuple[Event, str]:
+    [decoded] = worker.prepare([Batch("", "", [0], [event])])
+    if decoded.rejected or not decoded.steps.features[0]:
+        raise decoded.rejected.get(0) or Rejected("invalid", "the event has no content")
+    [id] = decoded.steps.ids
+    return decoded.events[0], _NO_ID if id == "-0" else id
+
+
+def _case(worker: Worker, model: str, id: str, event: Event | None, is_in_history: bool) -> _Case:
+    fold, rules = worker.fold, worker.rules.of(model)
+    named, parent = fold.models.get(model), fold.parent(rules.spec.get("parent"), model)
     entry = named.ledger.get(id) if named else None
-    pending = next(iter(worker.replica.intake.pending.find(name, [id])), None)
-    scorer = named or parent or (None if pending else model_named(fold, name))
-    if given is not None:
-        features = rules.features(given)
+    pending = next(iter(worker.replica.intake.pending.find(model, [id])), None)
+    if not (named or parent or pending or is_in_history):
+        model_named(fold, model)  # which refuses
+    if event is not None:
+        features = rules.features(event)
     elif named and entry:
         features = named.ledger.features(entry)
-    elif pending:
-        features = pending.features
+    elif pending or is_in_history:
+        features = pending.features if pending else b""
     else:
-        raise _unknown(worker, name, id)
-    if given is None:
+        raise _unknown(worker, model, id)
+    if event is None and features:
         recent, _ = decode_all(list(islice(worker.recent.with_id(id), _RECENT)), worker.limits)
-        given = next((event for event in recent if rules.features(event) == features), None)
-    spelled = rules.terms(given) if given else None
-    under = fold.under(scorer) if scorer else None
-    if scorer and (misfit := scorer.model.misfit(features)):
-        raise Rejected("invalid", misfit)
-    score = scorer.model.run([features], [None], None, under) if scorer else None
-    now = _verdict(worker, name, named.version if named else 0, score)
-    then = _as_given(worker, name, entry, pending)
-    votes = entry.votes if entry else fold.waiting.get((name, id), [])
-    answer: dict[str, Any] = {
-        "prediction": {"id": id, "model": name} | (then or now),
-        "scored": iso(pending.time) if pending and pending.verdict else None,
+        event = next((event for event in recent if rules.features(event) == features), None)
+    return _Case(model, id, named, parent, entry, pending, features, event)
+
+
+def _verdicts(
+    worker: Worker, case: _Case, kept: list[Verdict], number: int | None
+) -> dict[str, Any]:
+    """The verdict that was given, today's, and the labels."""
+    scorer, score = case.named or case.parent, None
+    if scorer and case.features:
+        if misfit := scorer.model.misfit(case.features):
+            raise Rejected("invalid", misfit)
+        score = scorer.model.run([case.features], [None], None, worker.fold.under(scorer))
+    now = _verdict(worker, case.model, case.named.version if case.named else 0, score)
+    then = _as_given(worker, case.model, case.entry, case.pending)
+    scored = case.pending.time if case.pending and case.pending.verdict else 0
+    if chosen := _chosen(kept, number, then):
+        is_same = then and (then["version"], then["label"]) == (chosen.version, chosen.label)
+        then = _as_kept(chosen) | (then if then and is_same else {})
+        scored = chosen.time
+    votes = case.entry.votes if case.entry else worker.fold.waiting.get((case.model, case.id), [])
+    return {
+        "prediction": {"id": case.id, "model": case.model} | (then or now),
+        "verdict": chosen and chosen.number,
+        "scored": iso(scored),
         "stored": then is not None,
         "now": now,
         "history": history_of(votes),
         "explanation": None,
-        "words_known": spelled is not None,
+        "words_known": False,
+        "notes": [],
         "lessons": [],
+        "nearest": [],
     }
-    if scorer and (classes := _contest(then or now, now)):
-        explanation = scorer.model.explain(features, spelled, under)
-        answer["explanation"] = explanation = _seen_from(classes, explanation)
-        before = (then or {}).get("version") if scorer is named else None
-        teachers = [(scorer, before), *([(parent, None)] if named and parent else [])]
-        found = yield from _strongest(worker, teachers, features, classes, id)
-        words = _words(explanation, spelled, overturned=classes[0] != now["label"])
-        answer["lessons"] = [
-            lesson | {"score": share, "words": _shared(words, own)}
-            for share, _, lesson, own in found
-        ]
-    return answer
 
 
-def _model_of(worker: Worker, id: str) -> Slices:
+def _chosen(kept: list[Verdict], number: int | None, then: dict[str, Any] | None) -> Verdict | None:
+    """Of the history's verdicts: the one that is asked for, or else the one that `then` is."""
+    asked = (verdict for verdict in kept if verdict.number == number)
+    alike = (
+        verdict
+        for verdict in kept
+        if not then or (verdict.version, verdict.label) == (then["version"], then["label"])
+    )
+    return next(asked, None) or next(alike, None)
+
+
+def _spelled(
+    worker: Worker, case: _Case, kept: list[Verdict], answer: dict[str, Any]
+) -> Sequence[Terms]:
+    """Notes in the answer how much of it is known."""
+    rules = worker.rules.of(case.model)
+    deciding = [word for verdict in kept for word in verdict.words or ()]
+    answer["words_known"] = bool(case.event or deciding or not words.has_words(case.features))
+    if case.event:
+        return rules.terms(case.event)
+    about = About(*(answer.get(key, "") for key in About._fields))
+    if not answer["words_known"]:
+        answer["notes"].append(_ONLY_SUBJECT if any(about) else _NO_WORDS)
+    return words.spell_again(case.features, deciding, about, rules.style)
+
+
+def _explain(
+    worker: Worker, case: _Case, spelled: Sequence[Terms], answer: dict[str, Any]
+) -> Slices:
+    """Adds to the answer why the model, as it is now, would choose the class of the verdict."""
+    if (scorer := case.named or case.parent) is None:
+        return
+    under, given, now = worker.fold.under(scorer), answer["prediction"], answer["now"]
+    known = [*scorer.model.fields, *(under.fields if under else ())]
+    if unread := words.what_was_not_read(case.features, known):
+        answer["notes"].append(unread)
+    classes = words.contest(given["label"], now["probabilities"])
+    if not (
+        classes and (explanation := scorer.model.explain(case.features, spelled, under, classes))
+    ):
+        return
+    answer["explanation"], nearest = explanation, _nearest(scorer, explanation, case.id)
+    before = given["version"] if answer["stored"] and scorer is case.named else None
+    teachers = [(scorer, before), *([(case.parent, None)] if case.named and case.parent else [])]
+    found = yield from strongest(worker, teachers, case.features, classes, case.id)
+    speaking = words.speaking_for(explanation, spelled, overturned=classes[0] != now["label"])
+    lessons = [
+        lesson | {"score": share, "words": words.shared_with(speaking, features)}
+        for share, _, lesson, features in found
+    ]
+    answer["lessons"] = yield from with_subjects(worker, lessons)
+    answer["nearest"] = yield from with_subjects(worker, nearest)
+
+
+def _nearest(scorer: NamedModel, explanation: Explanation, id: str) -> list[dict[str, Any]]:
+    """As lessons, where the ledger still has them. The explanation then names them by id too."""
+    lessons = []
+    for near in explanation.get("nearest", ()):
+        if (place := near.pop("place", None)) is None:
+            continue
+        for entry in (entry for page in scorer.ledger.pages(place, place + 1) for entry in page):
+            near["id"] = entry.id
+            if entry.id != id and entry.label is not None:
+                lessons.append(lesson_of(scorer, entry) | {"distance": near["distance"]})
+    return lessons
+
+
+def _model_of(worker: Worker, id: str, past: list[Verdict]) -> Slices:
     """The model that knows the id, and by preference the default one."""
     fold, pending = worker.fold, [own.model for own in worker.replica.intake.pending.with_id(id)]
     for name in dict.fromkeys(["default", *pending, *fold.models]):
         if name in pending or (name in fold.models and fold.models[name].ledger.places([id])):
             return name
         yield None
+    if past:
+        return past[0].model
     return "default" if len(fold.models) != 1 else next(iter(fold.models))
 
 
@@ -137,78 +251,20 @@ def _as_given(
     return _verdict(worker, model, facts.get("version"), score)
 
 
-def _contest(verdict: dict[str, Any], now: dict[str, Any]) -> tuple[str, str] | None:
-    """The verdict's class and its nearest rival, if the model still knows both."""
-    label, p = verdict["label"], now["probabilities"]
-    rival = max((name for name in p if name != label), key=p.__getitem__, default=None)
-    return (label, rival) if label in p and rival is not None else None
+def _as_kept(verdict: Verdict) -> dict[str, Any]:
+    """With the likeliest classes only."""
+    facts = {"version": verdict.version, "label": verdict.label, "status": verdict.status}
+    return facts | {"probabilities": dict(verdict.classes)} | verdict.marks
 
 
-def _seen_from(classes: tuple[str, str], explanation: Explanation | None) -> Explanation | None:
-    """An explanation is of the two likeliest classes, in today's order."""
-    if explanation is None or (explanation["against"], explanation["label"]) != classes:
-        return explanation
-    explanation["label"], explanation["against"] = classes
-    explanation["score"] *= -1
-    for field in explanation["fields"]:
-        field["score"], field["rest"] = -field["score"], -field["rest"]
-        for term in field["terms"]:
-            term["score"] *= -1
-    return explanation
-
-
-def _strongest(
-    worker: Worker,
-    teachers: list[tuple[NamedModel, int | None]],
-    features: bytes,
-    classes: tuple[str, str],
-    id: str,
-) -> Slices:
-    """Of the lessons that were in force at the verdict's version, and still are."""
-    best: list[tuple[float, tuple[str, int], dict[str, Any], bytes]] = []
-    for named, before in teachers:
-        before = named.version + 1 if before is None else before
-        head, parent = named.ledger.head, worker.fold.under(named)
-        for segment, own in named.ledger.segments(before):
-            held = segment.contributions.get(named.learner.number) or [b""] * len(segment)
-            shares = named.model.shares(features, classes, (own, segment.labels, held), parent)
-            least = best[0][0] if len(best) == _LESSONS else 0.0
-            for row in np.flatnonzero(shares > least).tolist():
-                if (entry := segment.entry(row)).id != id and _given_at(entry) < before:
-                    rank = float(shares[row]), (named.name, -entry.place)
-                    found = (*rank, lesson_of(named, entry), bytes(own[row]))
-                    (heapq.heappush if len(best) < _LESSONS else heapq.heappushpop)(best, found)
-            yield min(segment.places[-1] / head, 1)
-    return sorted(best, reverse=True)
-
-
-def _given_at(entry: Entry) -> int:
-    """The version at which its label came into force."""
-    same = 1
-    while same < len(entry.votes) and entry.votes[-1 - same].label == entry.label:
-        same += 1
-    return max(entry.votes[-same].version, entry.version)  # it may have waited for its event
-
-
-def _words(
-    explanation: Explanation | None, spelled: Sequence[Terms] | None, overturned: bool
-) -> dict[str, set[int]]:
-    """The terms that speak for the verdict, strongest first, with their tokens.
-
-    A correction has turned those that decided it to the other side, so then both sides count.
-    """
-    shown = (
-        [term for field in explanation["fields"] for term in field["terms"]] if explanation else []
-    )
-    speaking = (term for term in shown if overturned or term["score"] > 0)
-    strongest = sorted(speaking, key=lambda term: -abs(term["score"]))
-    words: dict[str, set[int]] = {term["term"]: set() for term in strongest}
-    for token, spelling in (term for field in spelled or () for term in field):
-        if spelling in words:
-            words[spelling].add(token)
-    return words
-
-
-def _shared(words: dict[str, set[int]], features: bytes) -> list[str]:
-    held = set(np.frombuffer(features[len(header_of(features)) :], np.uint32).tolist())
-    return [word for word, tokens in words.items() if 2 * len(tokens & held) > len(tokens)][:_WORDS]
+def _listed(verdict: Verdict) -> dict[str, Any]:
+    speaking = [word.term for word in verdict.words or () if word.score > 0]
+    return {
+        "number": verdict.number,
+        "time": iso(verdict.time),
+        "model": verdict.model,
+        "source": verdict.source,
+        **_as_kept(verdict),
+        **described(verdict.about),
+        "words": list(dict.fromkeys(speaking))[:_DECIDING],
+    }
