@@ -11,6 +11,7 @@ SERVERLESS := $(KERNELS) tests/log tests/monitoring tests/runtime tests/store te
 .PHONY: install demo quick test test-debezium lint benchmark
 
 install: .venv/installed
+	$(BIN)/python -m streamnb.runtime.warm_up
 
 demo: .venv/installed
 	@$(BIN)/streamnb demo

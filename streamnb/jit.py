@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import binding as llvm
+from numba.core import codegen, compiler
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -43,12 +45,12 @@ def kernel(function: F) -> F:
     They are inlined into each other, because a call copies every word of its arrays' descriptions:
     over 200 for a model. No fastmath: replicas must reach the same bits.
     """
-    return _compiled(function, cache=True)
+    return _compiled(function, cache=True, pipeline_class=_KernelCompiler)
 
 
 def inner(function: F) -> F:
-    """A kernel that only kernels may call. It compiles much faster without a way in from Python."""
-    return _compiled(function, no_cpython_wrapper=True)
+    """A kernel that only kernels may call. It gets no machine code of its own, which saves time."""
+    return _compiled(function, no_cpython_wrapper=True, pipeline_class=_InnerCompiler)
 
 
 def direct(function: F) -> F:
@@ -67,7 +69,7 @@ def direct(function: F) -> F:
     return cast(F, call)
 
 
-def _compiled(function: F, **options: bool) -> F:
+def _compiled(function: F, **options: Any) -> F:
     config: Any = numba.config
     theirs, config.CACHE_DIR = config.CACHE_DIR, _cache_folder(function.__module__.split(".")[1])
     try:
@@ -78,6 +80,63 @@ def _compiled(function: F, **options: bool) -> F:
         return cast(F, decorate(function))
     finally:
         config.CACHE_DIR = theirs
+
+
+class _KernelCode(codegen.JITCodeLibrary):
+    """numba's way from LLVM's code to the machine's, without what costs much and gains nothing.
+
+    This overrides private methods, which is why pyproject.toml holds numba to one version.
+    """
+
+    def _optimize_functions(self, ll_module: Any) -> None:
+        """Only tidy up. All is optimised once, when it has been inlined."""
+        ll_module.data_layout = self._codegen._data_layout
+        builder = self._pass_builder()
+        for function in ll_module.functions:
+            if not function.is_declaration:
+                passes = llvm.create_new_function_pass_manager()
+                passes.add_sroa_pass()
+                passes.add_instruction_combine_pass()
+                passes.add_simplify_cfg_pass()
+                passes.run(function, builder)
+
+    def _optimize_final_module(self) -> None:
+        builder = self._pass_builder()
+        builder.getModulePassManager().run(self._final_module, builder)
+
+    def _pass_builder(self) -> Any:
+        options = llvm.create_pipeline_tuning_options(speed_level=3)
+        options.loop_vectorization, options.slp_vectorization = True, False
+        # Unrolling doubles the code and the time to compile it, and most of our loops are short.
+        options.loop_unrolling = options.loop_interleaving = False
+        return llvm.create_pass_builder(self._codegen._tm, options)
+
+
+class _InnerCode(_KernelCode):
+    def _optimize_final_module(self) -> None:
+        """Keep a copy for callers to inline, and leave nothing to make machine code of."""
+        self._shared_module = self._final_module.clone()
+        _set_linkage(self._shared_module, "linkonce_odr")
+        _set_linkage(self._final_module, "available_externally")
+
+
+def _set_linkage(module: Any, linkage: str) -> None:
+    for function in module.functions:
+        if not function.is_declaration:
+            function.linkage = linkage
+
+
+class _KernelCompiler(compiler.Compiler):
+    code: Any = _KernelCode
+
+    def __init__(self, typing: Any, target: Any, library: None, *more: Any) -> None:
+        code = self.code(target.codegen(), "streamnb")
+        code.enable_object_caching()
+        super().__init__(typing, target, code, *more)  # type: ignore[no-untyped-call]
+
+
+class _InnerCompiler(_KernelCompiler):
+    code = _InnerCode
 
 
 @inner

@@ -17,6 +17,7 @@ from streamnb.log.spec import ModelSpec
 from streamnb.models import registry
 from streamnb.models.protocol import Terms
 from streamnb.runtime.content import Portion, read_portion
+from streamnb.runtime.warm_up import warm_up_models
 
 logger = logging.getLogger(__name__)
 _REMEMBERED = 20_000  # names, since any may be asked about
@@ -62,6 +63,9 @@ class Rules:
                 self._encoders.named(table.encoder)
         for name in self._fold.models:
             self.of(name)
+        learners = [(model, model.challenger) for model in self._fold.models.values()]
+        specs = [learner.model.spec for pair in learners for learner in pair if learner]
+        warm_up_models((spec.kind, spec.version) for spec in specs)
 
     def of(self, name: str) -> ModelRules:
         if name in self._known:

@@ -1,73 +1,128 @@
-"""Loading every kernel ahead of time, so that no request has to wait for the compiler."""
+"""Loading kernels ahead of time, so that no request has to wait for the compiler.
+
+A kernel is loaded by using it. Where numba's cache lacks it, it is compiled, which takes seconds:
+then this process compiles the first kind of model, while a second one compiles all the rest.
+"""
 
 import gc
-import logging
+import os
+import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
-
-from numba.core import event as compiler
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 from streamnb.config.kinds import KINDS
-from streamnb.config.model import Learning
+from streamnb.config.settings import Settings
 from streamnb.events import Event
 from streamnb.features.extract import Style, extract, terms
 from streamnb.features.identity import mail_id
+from streamnb.log.spec import ModelSpec
 from streamnb.models import registry
+from streamnb.runtime.compiling import announced
 
-logger = logging.getLogger(__name__)
+Arithmetic = tuple[str, int]  # a kind, and a version of it
 
-
-class _SayOnce(compiler.Listener):
-    said = False
-
-    def on_start(self, event: compiler.Event) -> None:
-        if not self.said:
-            self.said = True
-            logger.warning("compiling the kernels, on this first start only: a minute or two")
-
-    def on_end(self, event: compiler.Event) -> None:
-        pass
+_WITHOUT_TEXT = Event(features={"number": 1.0, "category": "a", "tags": ["a"], "vector": [1.0, 0]})
+_MAIL = Event(mail="Content-Type: text/html\n\nwarm up")
+_warm: set[Arithmetic] = set()
 
 
-@contextmanager
-def without_linear_algebra() -> Iterator[None]:
-    """With its first kernel numba would import SciPy's: 25 MB, and a sixth of the start."""
-    hidden = sys.modules.setdefault("scipy.linalg", None) is None  # type: ignore[arg-type]
-    try:
-        yield
-    finally:
-        if hidden:
-            del sys.modules["scipy.linalg"]
+def warm_up(settings: Settings | None = None) -> None:
+    """Prepare a process to read events, and for the kinds of model that the settings can make.
 
-
-@cache
-def warm_up() -> None:
-    """Prepare a process that is about to run kernels on many events."""
-    with without_linear_algebra(), compiler.install_listener("numba:compile", _SayOnce()):
-        _use_every_kernel()
+    Without settings, for all kinds.
+    """
+    tables = [settings.model, *settings.models.values()] if settings else []
+    kinds = [table.kind for table in tables] or list(KINDS)
     # A batch makes many short-lived objects and no cycles: collecting often would only cost time.
-    gc.freeze()
     gc.set_threshold(100_000, 10, 10)
+    if warm_up_models((kind, KINDS[kind].newest) for kind in kinds):
+        gc.freeze()
+
+
+def warm_up_models(wanted: Iterable[Arithmetic]) -> bool:
+    """Returns whether there was anything to do."""
+    cold = [arithmetic for arithmetic in dict.fromkeys(wanted) if arithmetic not in _warm]
+    if not cold:
+        return False
+    with _without_linear_algebra(), announced() as announcement:
+        with ExitStack() as helper:
+            announcement.on_first = lambda: helper.enter_context(_second_process(cold[1:]))
+            _use_model(cold[0], _WITHOUT_TEXT)
+            announcement.on_first = None
+        warm_up_reading()
+        for arithmetic in cold:
+            _use_model(arithmetic, _WITHOUT_TEXT)
+            _use_model(arithmetic, _MAIL)
+    _warm.update(cold)
+    return True
 
 
 def warm_up_reading() -> None:
-    """The kernels that a reader needs."""
-    with without_linear_algebra():
-        extract([Event(mail="Content-Type: text/html\n\nwarm up")], [Style(True, True)])
+    """All that a reader needs."""
+    with _without_linear_algebra():
+        extract([_MAIL], [Style(once=True, pairs=True)])
+        mail_id(b"")
 
 
-def _use_every_kernel() -> None:
-    event = Event(mail="Content-Type: text/html\n\nwarm up", features={"number": 1.0})
-    mail_id(b"")
-    for kind in KINDS:
-        model = registry.create(registry.newest_spec(Learning(kind=kind)))
-        style = Style.of(model.spec)
-        [features] = extract([event], [style])
-        contributions = model.run([features], ["a"]).contributions
-        model.run([features], ["b"])
-        model.explain(features, terms(event, style))
-        model.shares(features, ("a", "b"), ([features], ["a"], contributions))
-        model.unlearn(features, "a", contributions[0])
-        registry.load(*model.dump()).describe()
+def _use_model(arithmetic: Arithmetic, event: Event) -> None:
+    kind, version = arithmetic
+    model = registry.create(ModelSpec(kind=kind, version=version))
+    style = Style.of(model.spec)
+    [features] = extract([event], [style])
+    contributions = model.run([features], ["a"]).contributions
+    model.run([features], ["b"])
+    model.explain(features, terms(event, style))
+    model.shares(features, ("a", "b"), ([features], ["a"], contributions))
+    model.unlearn(features, "a", contributions[0])
+    registry.load(*model.dump()).describe()
+    model.merge("b", "a")
+    model.retire("a")
+
+
+@contextmanager
+def _second_process(models: list[Arithmetic]) -> Iterator[None]:
+    """It leaves its kernels in the cache. If it fails, this process compiles them afterwards."""
+    process = None
+    if (os.cpu_count() or 1) > 1:
+        script = (
+            f"import sys; sys.path[:] = {sys.path!r}\n"
+            f"from streamnb.runtime.warm_up import _help; _help({models!r})"
+        )
+        silent = subprocess.DEVNULL
+        with suppress(OSError):
+            process = subprocess.Popen(
+                [sys.executable, "-c", script], stdin=silent, stdout=silent, stderr=silent
+            )
+    try:
+        yield
+        if process:
+            process.wait()
+    finally:
+        if process:
+            process.kill()
+            process.wait()
+
+
+def _help(models: list[Arithmetic]) -> None:
+    gc.disable()
+    warm_up_reading()
+    for arithmetic in models:
+        _use_model(arithmetic, _WITHOUT_TEXT)
+
+
+@contextmanager
+def _without_linear_algebra() -> Iterator[None]:
+    """With its first kernel numba would import SciPy's: 25 MB, and a sixth of the start."""
+    is_ours_to_hide = "scipy.linalg" not in sys.modules
+    if is_ours_to_hide:
+        sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        if is_ours_to_hide:
+            del sys.modules["scipy.linalg"]
+
+
+if __name__ == "__main__":  # `make install`
+    warm_up(Settings())
