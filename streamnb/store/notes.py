@@ -1,5 +1,6 @@
 """A small durable map of JSON values, in a file of its own: what `streamnb imap` remembers."""
 
+import hashlib
 import json
 import sqlite3
 from collections.abc import Iterator, Mapping
@@ -7,9 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from streamnb.config.imap import AccountSettings
 from streamnb.errors import StreamnbError
 
-FORMAT = 1  # kept in SQLite's user_version
+FORMAT = 2  # kept in SQLite's user_version
+
+
+def notes_path(state: Path, account: AccountSettings) -> Path:
+    name = hashlib.sha256(f"{account.user} {account.host}".lower().encode()).hexdigest()[:16]
+    return state / "imap" / name / "notes.db"
 
 
 class NoteFile:
@@ -25,22 +32,28 @@ class NoteFile:
                     "was changed."
                 )
             self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
-            if not version:
-                self._db.executescript(
-                    f"""BEGIN; CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
-                    PRAGMA user_version = {FORMAT}; COMMIT"""
-                )
+            self._db.execute(
+                "CREATE TABLE IF NOT EXISTS notes (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID"
+            )
+        self._version = version
 
-    def read(self) -> dict[str, Any]:
+    def read(self, prefix: str = "") -> dict[str, Any]:
+        """Those whose keys start so."""
         with self._explained():
-            rows = self._db.execute("SELECT key, value FROM notes")
+            query = "SELECT key, value FROM notes WHERE key BETWEEN ?1 AND ?1 || char(0x10FFFF)"
+            rows = self._db.execute(query, [prefix])
             return {key: json.loads(value) for key, value in rows}
 
     def write(self, notes: Mapping[str, Any]) -> None:
-        """All of them or none, and durable when this returns."""
+        """All of them or none, and durable when this returns. None removes a key."""
         with self._explained(), self._db:
             rows = ((key, json.dumps(value, separators=(",", ":"))) for key, value in notes.items())
             self._db.executemany("REPLACE INTO notes VALUES (?, ?)", rows)
+            removed = ([key] for key, value in notes.items() if value is None)
+            self._db.executemany("DELETE FROM notes WHERE key = ?", removed)
+            if self._version < FORMAT:  # only now, so that reading leaves an old file as it is
+                self._db.execute(f"PRAGMA user_version = {FORMAT}")
+        self._version = FORMAT
 
     def close(self) -> None:
         self._db.close()

@@ -32,6 +32,8 @@ class Folder(NamedTuple):
     role: Role
 
 
+NOT_FOR_MAIL = "\\notformail"  # a mark of our own, for what a provider should have marked
+
 # RFC 6154, RFC 8457, what Gmail's older XLIST sends, and two of Cyrus.
 _MARKS = {
     "\\junk": Role.JUNK,
@@ -47,6 +49,7 @@ _MARKS = {
     "\\important": Role.ALL,
     "\\scheduled": Role.DRAFTS,
     "\\snoozed": Role.IGNORED,
+    NOT_FOR_MAIL: Role.IGNORED,
 }
 _USUAL_NAMES = {
     Role.INBOX: """inbox, boîte de réception, posteingang, bandeja de entrada, recibidos,
@@ -133,16 +136,18 @@ def folder(
 
 
 def _path(name: str, separator: str | None) -> list[str]:
-    return [_key(part) for part in (name.split(separator) if separator else re.split("[./]", name))]
+    return [
+        name_key(part) for part in (name.split(separator) if separator else re.split("[./]", name))
+    ]
 
 
-def _key(name: str) -> str:
+def name_key(name: str) -> str:
     """Mail programs differ in case, accents and spaces: "Éléments envoyés", "Junk-E-Mail"."""
     decomposed = unicodedata.normalize("NFKD", name.casefold().replace("ı", "i"))
     return re.sub(r"[\s_'\u2019\u0300-\u036f-]", "", decomposed)
 
 
-_ROLES = {_key(name): role for role, names in _USUAL_NAMES.items() for name in names.split(",")}
+_ROLES = {name_key(name): role for role, names in _USUAL_NAMES.items() for name in names.split(",")}
 
 
 def _role_by_setting(

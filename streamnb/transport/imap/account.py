@@ -1,227 +1,224 @@
-"""The IMAP commands that the sorter needs. Only `move` and `finish_move` change the account."""
+"""The IMAP commands that the sorter needs. Only `move`, `remove` and `tag` change the account."""
 
 import selectors
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from email.utils import mktime_tz, parsedate_tz
-from itertools import groupby
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeVar
 
 from imapclient import IMAPClient
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, IMAPClientReadOnlyError
+from imapclient.response_parser import parse_fetch_response
 
 from streamnb.config.folders import FolderSettings
-from streamnb.features.identity import READ_BYTES
-from streamnb.transport.folders import Folder, decode_name, folder
+from streamnb.transport.folders import Folder
+from streamnb.transport.imap.listing import Status, folders_of, quoted, read_list, read_statuses
+from streamnb.transport.imap.refusals import TRIES, Refused, Throttled, asked_wait, sleep
+from streamnb.transport.imap.sketch import INBOX, Place, flags_of
 
-INBOX = "INBOX"
-LOST = (OSError, IMAPClientError)  # what ends a connection; a refusal is `Refused`
+T = TypeVar("T")
+Fetched = dict[Place, dict[bytes, Any]]
 
-_UIDS_A_COMMAND = 500  # RFC 7162 asks for lines of at most 8,192 bytes
 _UIDS_AN_ANSWER = 50_000  # imaplib reads lines of at most a megabyte
-_NOT_FOLDERS = {"\\noselect", "\\nonexistent"}
 _STOP_SECONDS = 0.2
 
 
-class Refused(Exception):
-    """The server said no to one command, and the connection goes on."""
+class Listing(NamedTuple):
+    folders: dict[str, Folder]  # the user's own: mail is never filed where others can see it
+    statuses: dict[str, Status]  # as far as the server gives them with the list
+    marked_junk: list[str]
 
 
-class Place(NamedTuple):
-    """Where a message lies. A place never holds another one (RFC 3501, 2.3.1.1)."""
-
-    folder: str  # as the server spells it
-    validity: int
-    uid: int
-
-
-class Sketch(NamedTuple):
-    """What is known of a message before it is fetched. Times are in seconds since 1970."""
-
-    place: Place
-    size: int
-    received: int
-    date: int  # the earlier of that and its Date, since a migration resets the first
+class _Selected(NamedTuple):
+    folder: str
+    status: Status
+    writable: bool
 
 
 class Account:
-    def __init__(self, client: IMAPClient) -> None:
-        self._client = client
+    """A refusal that will pass is waited for. Any other is raised as `Refused`."""
+
+    def __init__(
+        self,
+        client: IMAPClient,
+        warn: Callable[[str], None],
+        stop: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._client, self._warn, self._stop = client, warn, stop
+        self._imap = client._imap  # for what IMAPClient cannot ask, or drops from a refused answer
         client.folder_encode = client.normalise_times = False
-        self._selected: tuple[str, int, bool] | None = None  # folder, validity, writable
-        self._listed_inbox: tuple[int, ...] = ()
-        self.marked_junk: list[str] = []
+        self._selected: _Selected | None = None
+        self._opened_inbox: Status | None = None
+        self._lists_statuses = client.has_capability("LIST-STATUS")
+        self.can_move = client.has_capability("MOVE")
+        modseq = " HIGHESTMODSEQ" if client.has_capability("CONDSTORE") else ""
+        self._status_items = f"(MESSAGES UIDNEXT UIDVALIDITY{modseq})"
 
-    def folders(self, settings: FolderSettings) -> dict[str, Folder]:
-        """The user's own, by the server's spelling. Mail is never filed where others can see it."""
-        foreign: tuple[str, ...] = ()
-        if self._client.has_capability("NAMESPACE"):
-            _, *others = self._client.namespace()
-            foreign = tuple(_text(prefix) for own in others for prefix, _ in own or () if prefix)
-        listed = {
-            _text(name): ([_text(flag).lower() for flag in flags], separator and _text(separator))
-            for flags, separator, name in self._client.list_folders()
-        }
-        self.marked_junk = [name for name, (flags, _) in listed.items() if "\\junk" in flags]
-        found = {INBOX: folder(INBOX, FolderSettings())}
-        for name, (flags, separator) in listed.items():
-            if name.upper() == INBOX or _NOT_FOLDERS.intersection(flags):
-                continue
-            if (name + (separator or "")).startswith(foreign):
-                continue
-            marks, above = list(flags), name
-            while separator and (above := above.rpartition(separator)[0]):
-                marks += listed[above][0] if above in listed else []
-            found[name] = folder(decode_name(name), settings, separator, marks)
-        return found
+    def listing(self, settings: FolderSettings) -> Listing:
+        if self._selected and self._selected.folder != INBOX:  # or its status may be stale
+            self._select(INBOX)
+        listed = read_list(self._list())
+        statuses = read_statuses(self._untagged("STATUS"))
+        greeting = (self._client.welcome or b"").decode(errors="replace")
+        folders = folders_of(listed, self._foreign_prefixes, greeting, settings)
+        return Listing(folders, statuses, [n for n in listed if "\\junk" in listed[n].marks])
 
-    @property
-    def inbox_validity(self) -> int:
-        """When it was last listed."""
-        return self._listed_inbox[0]
+    def status(self, name: str) -> Status:
+        self._ask(partial(self._command, "STATUS", quoted(name), self._status_items))
+        if not (statuses := read_statuses(self._untagged("STATUS"))):
+            raise Refused("the server does not tell the folder's status")
+        return statuses.popitem()[1]
 
-    def status(self, name: str) -> dict[bytes, int]:
-        """Changes whenever a message comes or goes."""
-        with _refusals():
-            return dict(self._client.folder_status(name, ["MESSAGES", "UIDNEXT", "UIDVALIDITY"]))
-
-    def places(self, name: str) -> tuple[set[Place], Place]:
-        """Of the messages that are not marked as deleted, and the first place that is still new."""
-        told = self._select(name)
-        validity = told[b"UIDVALIDITY"]
-        uids = self._search("UNDELETED", told[b"EXISTS"])
+    def open(self, name: str) -> Status:
+        """The folder that `search` is about."""
+        status = self._select(name)
         if name == INBOX:
-            self._listed_inbox = _extent(told)
-        end = Place(name, validity, told.get(b"UIDNEXT") or max(uids, default=0) + 1)
-        return {Place(name, validity, uid) for uid in uids}, end
+            self._opened_inbox = status
+        return status
 
-    def unread(self) -> set[Place]:
-        told = self._select(INBOX)
-        uids = self._search("UNSEEN", told[b"EXISTS"])
-        return {Place(INBOX, told[b"UIDVALIDITY"], uid) for uid in uids}
+    def search(self, *criteria: str) -> set[Place]:
+        """From the end, since an expunge meanwhile moves messages towards the start."""
+        assert self._selected
+        name, status, _ = self._selected
+        uids: set[int] = set()
+        for first in reversed(range(1, status.messages + 1, _UIDS_AN_ANSWER)):
+            last = min(first + _UIDS_AN_ANSWER - 1, status.messages)
+            part = [f"{first}:{last}"] if status.messages > _UIDS_AN_ANSWER else []
+            uids.update(self._ask(partial(self._client.search, [*part, *criteria])))
+        return {Place(name, status.validity, uid) for uid in uids}
 
-    def sketches(self, places: Sequence[Place]) -> Iterator[Sketch]:
-        items = ["RFC822.SIZE", "INTERNALDATE", "BODY.PEEK[HEADER.FIELDS (DATE)]"]
-        for place, told in self._fetch(places, items):
-            received = int(when.timestamp()) if (when := told.get(b"INTERNALDATE")) else 0
+    def fetch(self, places: Sequence[Place], items: str, into: Fetched, waits: bool = True) -> None:
+        """Of one folder. What came before a refusal is kept, and is not asked for again."""
+
+        def fetch_missing() -> None:
+            missing = {place.uid: place for place in places if place not in into}
             try:
-                written = parsedate_tz(_body(told)[5:200].decode("ascii", "replace"))
-                date = min(received, mktime_tz(written)) if written else received
-            except (ValueError, OverflowError):
-                date = received
-            yield Sketch(place, min(told.get(b"RFC822.SIZE", 0), READ_BYTES), received, date)
+                if missing:
+                    self._command("UID", "FETCH", ",".join(map(str, missing)), f"({items})")
+            finally:
+                told = parse_fetch_response(self._untagged("FETCH"), normalise_times=False)
+                for uid in told.keys() & missing.keys():
+                    if any(key.startswith(b"BODY[") for key in told[uid]):  # not just new flags
+                        into[missing[uid]] = told[uid]
 
-    def contents(self, places: Sequence[Place]) -> dict[Place, bytes]:
-        """Those that are gone, or that the server cannot read, are left out."""
-        fetched = self._fetch(places, [f"BODY.PEEK[]<0.{READ_BYTES}>"])
-        return {place: raw for place, told in fetched if (raw := _body(told)).strip()}
+        if self._reach(places[0]):
+            self._ask(fetch_missing, waits)
 
     def move(self, places: Sequence[Place], target: str) -> None:
-        """From INBOX. After `Refused` nothing was copied."""
+        """From one folder. After `Refused` nothing was copied."""
         uids = self._open_to_write(places)
-        can_move = self._client.has_capability("MOVE")
-        with _refusals():
-            (self._client.move if can_move else self._client.copy)(uids, target)
-        if not can_move:
+        self._ask(partial(self._client.move if self.can_move else self._client.copy, uids, target))
+        if not self.can_move:
             self._remove(uids)
 
-    def finish_move(self, places: Sequence[Place]) -> None:
-        """Remove from INBOX the originals of messages that were copied. May be repeated."""
+    def remove(self, places: Sequence[Place]) -> None:
+        """The originals of messages that were copied. May be repeated."""
         self._remove(self._open_to_write(places))
 
-    def wait(self, seconds: float, stop: Callable[[], bool]) -> None:
-        """Until something happens in INBOX, or has happened since it was listed."""
-        if _extent(self._select(INBOX)) != self._listed_inbox:
+    def tag(self, places: Sequence[Place], keyword: str) -> None:
+        uids = self._open_to_write(places)
+        self._ask(partial(self._client.add_flags, uids, [keyword], silent=True))
+        told = self._ask(partial(self._client.fetch, uids, ["FLAGS"])).values()
+        if not all(keyword.lower().encode() in flags_of(message) for message in told):
+            raise Refused("the server does not keep keywords")
+
+    def untag(self, places: Sequence[Place], keyword: str) -> None:
+        uids = self._open_to_write(places)
+        self._ask(partial(self._client.remove_flags, uids, [keyword], silent=True))
+
+    def wait(self, seconds: float) -> None:
+        """Until something happens in INBOX, or a message has come or gone since it was opened."""
+        if self._opened_inbox is None or self._select(INBOX)[:3] != self._opened_inbox[:3]:
             return
         if can_idle := self._client.has_capability("IDLE"):
             self._client.idle()
         deadline = time.monotonic() + seconds
         with selectors.DefaultSelector() as selector:  # idle_check takes a hang-up for silence
             selector.register(self._client.socket(), selectors.EVENT_READ)
-            while not stop() and time.monotonic() < deadline:
+            while not self._stop() and time.monotonic() < deadline:
                 if selector.select(min(seconds, _STOP_SECONDS)):
                     break
         if can_idle:
             self._client.idle_done()
 
+    @cached_property
+    def _foreign_prefixes(self) -> list[str]:
+        if not self._client.has_capability("NAMESPACE"):
+            return []
+        _, *others = self._ask(self._client.namespace)
+        prefixes = [prefix for namespaces in others for prefix, _ in namespaces or () if prefix]
+        return [p if isinstance(p, str) else p.decode(errors="replace") for p in prefixes]
+
+    def _list(self) -> list[Any]:
+        if self._lists_statuses:
+            marks = "SPECIAL-USE " if self._client.has_capability("SPECIAL-USE") else ""
+            options = f"RETURN ({marks}STATUS {self._status_items})"
+            try:
+                self._ask(partial(self._command, "LIST", '""', '"*"', options))
+                return self._untagged("LIST")
+            except Refused as refusal:
+                self._warn(f"each folder is asked by itself from now on: {refusal}")
+                self._lists_statuses = False
+        self._ask(partial(self._command, "LIST", '""', '"*"'))
+        return self._untagged("LIST")
+
     def _remove(self, uids: list[int]) -> None:
-        self._client.delete_messages(uids, silent=True)
-        if self._client.has_capability("UIDPLUS"):
-            self._client.uid_expunge(uids)
-        elif set(self._client.search("DELETED")) <= set(uids):
-            # It removes all that is marked. Otherwise ours stay marked, beside the user's.
-            self._client.expunge()
+        """Whatever goes wrong here ends the connection, so that the move stays in flight."""
+        try:
+            self._ask(partial(self._client.delete_messages, uids, silent=True))
+            if self._client.has_capability("UIDPLUS"):
+                self._ask(partial(self._client.uid_expunge, uids))
+            elif set(self._ask(partial(self._client.search, "DELETED"))) <= set(uids):
+                # It removes all that is marked. Otherwise ours stay marked, beside the user's.
+                self._ask(self._client.expunge)
+        except Refused as refusal:
+            raise IMAPClientAbortError(f"a copied message cannot be removed: {refusal}") from None
 
     def _open_to_write(self, places: Sequence[Place]) -> list[int]:
         if not self._reach(places[0], writable=True):
-            raise IMAPClientAbortError("the server has numbered INBOX anew")
+            raise IMAPClientAbortError(f"the server has numbered {places[0].folder} anew")
         return [place.uid for place in places]
 
     def _reach(self, place: Place, writable: bool = False) -> bool:
         """Open the place's folder, and tell whether its UIDs still hold."""
-        if self._selected != (wanted := (place.folder, place.validity, writable)):
-            self._select(place.folder, writable)
-        return self._selected == wanted
+        selected = self._selected
+        if selected and (selected.folder, selected.writable) == (place.folder, writable):
+            return selected.status.validity == place.validity
+        return self._select(place.folder, writable).validity == place.validity
 
-    def _select(self, name: str, writable: bool = False) -> dict[bytes, Any]:
+    def _select(self, name: str, writable: bool = False) -> Status:
         self._selected = None
-        with _refusals():
-            told: dict[bytes, Any] = self._client.select_folder(name, readonly=not writable)
+        told = self._ask(partial(self._client.select_folder, name, readonly=not writable))
         if b"UIDVALIDITY" not in told:
             raise Refused("the folder has no lasting UIDs")
-        self._selected = (name, told[b"UIDVALIDITY"], writable)
-        return told
+        keys = (b"UIDVALIDITY", b"UIDNEXT", b"EXISTS", b"HIGHESTMODSEQ")
+        self._selected = _Selected(name, Status(*(told.get(key, 0) for key in keys)), writable)
+        return self._selected.status
 
-    def _search(self, key: str, count: int) -> set[int]:
-        """From the end, since an expunge meanwhile moves messages towards the start."""
-        found: set[int] = set()
-        with _refusals():
-            for first in reversed(range(1, count + 1, _UIDS_AN_ANSWER)):
-                last = first + _UIDS_AN_ANSWER - 1
-                part = [f"{first}:{min(last, count)}"] if count > _UIDS_AN_ANSWER else []
-                found.update(self._client.search([*part, key]))
-        return found
+    def _command(self, name: str, *arguments: str) -> None:
+        outcome, words = self._imap._simple_command(name, *arguments)
+        if outcome != "OK":
+            raise IMAPClientError(words[-1].decode(errors="replace"))
 
-    def _fetch(self, places: Sequence[Place], items: list[str]) -> Iterator[tuple[Place, Any]]:
-        for _, group in groupby(sorted(places), key=lambda place: place[:2]):
-            own = list(group)
-            for start in range(0, len(own), _UIDS_A_COMMAND):
-                yield from self._fetch_some(own[start : start + _UIDS_A_COMMAND], items)
+    def _untagged(self, name: str) -> list[Any]:
+        lines: list[Any] = self._imap.untagged_responses.pop(name, [])
+        return lines
 
-    def _fetch_some(self, places: list[Place], items: list[str]) -> list[tuple[Place, Any]]:
-        try:
-            if not self._reach(places[0]):
-                return []
-            with _refusals():
-                told = self._client.fetch([place.uid for place in places], items)
-        except Refused:  # one message that is gone or damaged must not cost the others
-            if len(places) == 1 or self._selected is None:
-                return []
-            halves = places[: len(places) // 2], places[len(places) // 2 :]
-            return [pair for half in halves for pair in self._fetch_some(half, items)]
-        return [(place, told[place.uid]) for place in places if place.uid in told]
-
-
-@contextmanager
-def _refusals() -> Iterator[None]:
-    try:
-        yield
-    except (IMAPClientError, UnicodeError) as error:  # a name that the server left unencoded
-        lost = isinstance(error, IMAPClientAbortError)
-        if lost and not isinstance(error, IMAPClientReadOnlyError):
-            raise
-        raise Refused(error) from None
-
-
-def _extent(told: dict[bytes, Any]) -> tuple[int, ...]:
-    return tuple(told.get(key, 0) for key in (b"UIDVALIDITY", b"UIDNEXT", b"EXISTS"))
-
-
-def _body(told: dict[bytes, Any]) -> bytes:
-    """Servers spell the section in their own ways."""
-    return next((value or b"" for key, value in told.items() if key.startswith(b"BODY[")), b"")
-
-
-def _text(name: bytes | str) -> str:
-    return name if isinstance(name, str) else name.decode(errors="replace")
+    def _ask(self, command: Callable[[], T], waits: bool = True) -> T:
+        """Without `waits`, it waits only if the server says for how long."""
+        tries = 0
+        while True:
+            try:
+                return command()
+            except (IMAPClientError, UnicodeError) as error:  # the second: a name left unencoded
+                is_lost = isinstance(error, IMAPClientAbortError)
+                if is_lost and not isinstance(error, IMAPClientReadOnlyError):
+                    raise
+                refusal, asked, tries = Refused(error), asked_wait(error), tries + 1
+            if asked and (tries == TRIES or self._stop()):
+                raise Throttled(refusal)
+            if tries == TRIES or self._stop() or not (asked or (waits and refusal.passes)):
+                raise refusal
+            seconds = asked or 2 ** (tries - 1)
+            self._warn(f"the server has refused a command ({refusal}). Again in {seconds:g} s.")
+            sleep(seconds, self._stop)

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from imapclient import IMAPClient
 from imapclient.exceptions import IMAPClientError, LoginError
 
-from streamnb.config.imap import ImapSettings
+from streamnb.config.imap import AccountSettings
 from streamnb.errors import StreamnbError
 
 _TIMEOUT_SECONDS = 60
@@ -18,7 +18,7 @@ class CannotLogIn(StreamnbError):
     pass
 
 
-def log_in(settings: ImapSettings) -> IMAPClient:
+def log_in(settings: AccountSettings) -> IMAPClient:
     secret = _secret(settings)
     port = settings.port or (993 if settings.security == "tls" else 143)
     where = f"{settings.host} port {port}"
@@ -58,14 +58,14 @@ def hang_up(client: IMAPClient) -> None:
         client.shutdown()
 
 
-def _context(settings: ImapSettings) -> ssl.SSLContext:
+def _context(settings: AccountSettings) -> ssl.SSLContext:
     try:
         return ssl.create_default_context(cafile=settings.ca_file and settings.ca_file.expanduser())
     except OSError as error:
         raise CannotLogIn(f"cannot read imap.ca_file {settings.ca_file}: {error}") from None
 
 
-def _authenticate(client: IMAPClient, settings: ImapSettings, secret: str) -> None:
+def _authenticate(client: IMAPClient, settings: AccountSettings, secret: str) -> None:
     if settings.token_command and client.has_capability("AUTH=XOAUTH2"):
         client.oauth2_login(settings.user, secret)
     elif settings.token_command:
@@ -80,7 +80,7 @@ def _authenticate(client: IMAPClient, settings: ImapSettings, secret: str) -> No
         raise LoginError("it takes only names and passwords in printable ASCII")
 
 
-def _secret(settings: ImapSettings) -> str:
+def _secret(settings: AccountSettings) -> str:
     """A command runs for each connection, since tokens expire."""
     name = "token_command" if settings.token_command else "password_command"
     if not (command := getattr(settings, name)):

@@ -78,7 +78,7 @@ _CONFIGURATION = """
 """
 
 
-class Dovecot:
+class Server:
     def __init__(self, home):
         self.home, self.port, self.tls_port = home, free_port(), free_port()
         self.certificate = home / "certificate.pem"
@@ -92,10 +92,26 @@ class Dovecot:
         client.plain_login(user, PASSWORD)
         return client
 
-    def settings(self, user, **changes):
+    def settings(self, user, /, **changes):
         tls = {"host": "localhost", "port": self.tls_port, "ca_file": str(self.certificate)}
         return tls | {"user": user, "password": PASSWORD} | changes
 
+    def create(self, client, folder):
+        client.create_folder(folder)
+
+    def make_certificate(self):
+        request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
+        request += f" -addext subjectAltName=DNS:localhost,IP:{NO_MOVE},IP:{BARE}"
+        request += " -keyout key.pem -out certificate.pem"
+        command = [program("openssl"), *request.split()]
+        subprocess.run(command, cwd=self.home, check=True, capture_output=True)
+
+    def hand_over(self):
+        for path in [self.home, *self.home.rglob("*")]:
+            os.chown(path, ACCOUNT.pw_uid, ACCOUNT.pw_gid)
+
+
+class Dovecot(Server):
     def admin(self, *arguments):
         command = [program("doveadm"), "-c", self.home / "dovecot.conf", *arguments]
         subprocess.run(command, check=True, capture_output=True)
@@ -105,15 +121,10 @@ class Dovecot:
 def dovecot():
     with tempfile.TemporaryDirectory() as name:  # pytest's own is closed to other users
         server = Dovecot(home := Path(name))
-        request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
-        request += f" -addext subjectAltName=DNS:localhost,IP:{NO_MOVE},IP:{BARE}"
-        request += " -keyout key.pem -out certificate.pem"
-        command = [program("openssl"), *request.split()]
-        subprocess.run(command, cwd=home, check=True, capture_output=True)
+        server.make_certificate()
         ports = {"port": server.port, "tls_port": server.tls_port}
         text = _CONFIGURATION.format(home=home, user=USER, group=GROUP, password=PASSWORD, **ports)
         (home / "dovecot.conf").write_text(text, encoding="utf-8")
-        for path in [home, *home.iterdir()]:
-            os.chown(path, ACCOUNT.pw_uid, ACCOUNT.pw_gid)
+        server.hand_over()
         with running([program("dovecot"), "-F", "-c", home / "dovecot.conf"], home, server.port):
             yield server

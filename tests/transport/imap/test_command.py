@@ -1,10 +1,14 @@
 import json
+import re
 import subprocess
+import sys
 import urllib.request
 
-from tests.support import COMMAND, environment, free_port, streamnb, wait_for
+import pytest
+
+from tests.support import COMMAND, ROOT, environment, free_port, program, streamnb, wait_for
 from tests.transport.imap.server import PASSWORD
-from tests.transport.imap.user import HISTORY, JUNK, WORK
+from tests.transport.imap.user import HISTORY, JUNK, WORK, User, on_both
 
 
 def settings_of(server, user, state):
@@ -72,3 +76,76 @@ def test_it_works_through_a_running_worker(server, user, tmp_path):
         finally:
             worker.terminate()
     assert user.folders_of(spam) == [JUNK]
+
+
+@on_both
+@pytest.mark.parametrize(("action", "keep_subjects"), [("move", False), ("tag", True)])
+def test_moves_are_listed_and_can_be_put_back(server, user, tmp_path, action, keep_subjects):
+    settings = settings_of(server, user, tmp_path / "state")
+    settings |= {"imap__action": action, "monitoring__keep_subjects": keep_subjects}
+    streamnb("imap", "--once", **settings)
+    spam = user.receive("spam", From="=?utf-8?q?Z=C3=BCrich=1B?= <spam@example.org>")
+    work = user.receive("work")
+    streamnb("imap", "--once", **settings)
+    shown = streamnb("moves", **settings).stdout
+    assert shown.index(work) < shown.index("Zürich\\x1b <spam@example.org>") < shown.index(spam)
+    assert "it looks like spam" in shown
+    id = json.loads(streamnb("moves", "--json", **settings).stdout)[1]["id"]
+    assert "is not in the list" in streamnb("put-back", id[:-1], expect=2, **settings).stderr
+    streamnb("put-back", id, **settings)
+    assert (user.folders_of(spam), user.flags(spam)) == (["INBOX"], set())
+    models = json.loads(streamnb("inspect", "--json", **settings).stdout)["models"]
+    assert models["default"]["classes"]["ham"] == HISTORY + 1
+    streamnb("imap", "--once", **settings)
+    listed = json.loads(streamnb("moves", "--json", **settings).stdout)
+    assert [(m["subject"], m["state"]) for m in listed] == [(work, "filed"), (spam, "put back")]
+    assert (user.folders_of(spam), user.flags(spam)) == (["INBOX"], set())
+
+
+def test_one_process_serves_several_accounts_although_one_fails(server, user, tmp_path):
+    (other := User(server)).live_through_history({"work": "INBOX", "ham": JUNK})
+    accounts = {
+        "locked": server.settings("nobody", password="wrong"),
+        "first": server.settings(user.name),
+        "second": server.settings(other.name),
+    }
+    settings = {"state": tmp_path / "state", "imap__accounts": json.dumps(accounts)}
+    command, log = [*COMMAND, "imap", "--http", f"127.0.0.1:{free_port()}"], tmp_path / "log"
+    env = environment(**settings)
+    with log.open("w") as file, subprocess.Popen(command, env=env, stdout=file, stderr=file) as run:
+        try:
+            wait_for(lambda: log.read_text().count("New mail") == 2 or run.poll() is not None)
+            work, ham = user.receive("work"), other.receive("ham")
+            wait_for(lambda: user.folders_of(work) + other.folders_of(ham) == [WORK, JUNK])
+        finally:
+            run.terminate()
+    assert run.returncode == 0
+    assert f"{other.name}: Learned {2 * HISTORY} messages" in log.read_text()
+    assert "refused the login of nobody" in log.read_text()
+
+
+def test_a_server_that_gives_no_message_is_an_error(server, user, provider, tmp_path):
+    provider.refuse = lambda folder, command: "BODY.PEEK[]" in command and "NO Over the limit"
+    settings = settings_of(server, user, tmp_path / "state")
+    settings |= {f"imap__{key}": value for key, value in provider.settings().items()}
+    said = streamnb("imap", "--once", expect=2, **settings).stderr
+    assert "Over the limit" in said
+    assert "nothing was learned" in said
+    provider.refuse = lambda folder, command: None
+    assert f"Learned {3 * HISTORY} messages" in streamnb("imap", "--once", **settings).stdout
+
+
+def test_the_users_systemd_unit_is_valid_and_its_command_sorts(server, user, tmp_path):
+    unit = (ROOT / "deploy/systemd/streamnb-imap.service").read_text()
+    executable, *arguments = re.search("^ExecStart=(.*)", unit, re.M)[1].split()
+    (path := tmp_path / "imap.service").write_text(unit.replace(executable, sys.executable))
+    command = [program("systemd-analyze"), "--user", "verify", path]
+    env = environment() | {"XDG_RUNTIME_DIR": str(tmp_path)}
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+    (config := tmp_path / ".config/streamnb/mail.toml").parent.mkdir(parents=True)
+    account = server.settings(user.name).items()
+    config.write_text("[imap]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in account))
+    arguments = [argument.replace("%h", str(tmp_path)) for argument in arguments]
+    assert f"Learned {3 * HISTORY} messages" in streamnb(*arguments, "--once").stdout

@@ -46,6 +46,26 @@ def test_a_failed_login_names_its_cause_and_never_the_password(server, changes, 
     assert PASSWORD not in str(caught.value)
 
 
+def test_accounts_inherit_all_but_the_login_and_the_model():
+    further = {"work": {"user": "bob", "token_command": "token"}}
+    imap = ImapSettings(host="h", user="ann", password="p", action="tag", accounts=further)
+    described = [(a.host, a.user, a.model, a.action, bool(a.password)) for a in imap.each()]
+    assert described == [("h", "ann", "default", "tag", True), ("h", "bob", "work", "tag", False)]
+
+
+@pytest.mark.parametrize(
+    ("account", "cause"),
+    [
+        ({}, "needs a host and a user"),
+        ({"user": "Ann"}, "named twice"),
+        ({"user": "bob", "model": "default"}, "a model of its own"),
+    ],
+)
+def test_accounts_that_would_mix_are_refused(account, cause):
+    with pytest.raises(ValidationError, match=cause):
+        ImapSettings(host="h", user="ann", accounts={"work": account})
+
+
 def test_no_password_crosses_a_network_in_the_clear():
     with pytest.raises(ValidationError, match="loopback only"):
         ImapSettings(host="imap.example.org", security="none")

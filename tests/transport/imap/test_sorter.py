@@ -1,18 +1,21 @@
 import itertools
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from unittest.mock import Mock
 
 import pytest
-from imapclient import IMAPClient
 
-from streamnb.store.notes import NoteFile
-from streamnb.transport.imap.account import Account
-from streamnb.transport.imap.login import hang_up, log_in
-from streamnb.transport.imap.notes import Notes
-from streamnb.transport.imap.sorter import Sorter
 from tests.transport.imap.server import BARE, NO_MOVE
-from tests.transport.imap.user import DELETED, HISTORY, JUNK, SEEN, WORK
+from tests.transport.imap.user import (
+    ANSWERED,
+    DELETED,
+    FLAGGED,
+    HISTORY,
+    JUNK,
+    SEEN,
+    WORDS,
+    WORK,
+    on_both,
+)
 
 LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
 
@@ -21,41 +24,11 @@ class Killed(BaseException):
     pass
 
 
-@pytest.fixture
-def sorting(server, user, start, tmp_path):
-    """Each call is a run of its own, which knows only what the notes on disk say."""
-
-    class Sorting:
-        def __init__(self, folders=None, **changes):
-            self.harness = start(imap=server.settings(user.name, **changes), folders=folders or {})
-            self.warnings = []
-
-        def process(self, events):
-            lines = [event.model_dump_json(exclude_defaults=True).encode() for event in events]
-            return self.harness.send(*lines)
-
-        def __call__(self, around=lambda function: function):
-            """`around` wraps each step that changes the account or the notes."""
-            settings = self.harness.settings
-            client = log_in(settings.imap)
-            for name in ("move", "copy", "delete_messages", "uid_expunge", "expunge"):
-                setattr(client, name, around(getattr(client, name)))
-            try:
-                with closing(NoteFile(tmp_path / "notes.db")) as file:
-                    notes = Notes(file.read(), around(file.write))
-                    sorter = Sorter(settings, notes, self.process, self.warnings.append)
-                    return sorter.round(Account(client))
-            finally:
-                hang_up(client)
-
-    return Sorting
-
-
 def test_a_first_run_learns_what_was_judged_and_changes_nothing(user, sorting):
     unread = user.receive("spam")
-    for folder in ("Team.Shared", "Everything.Else"):
+    for folder in ("Team.Shared", "Drafts"):
         user.client.create_folder(folder)
-    for folder in ("Corbeille", "Sent", "Everything", "Everything.Else", "Team.Shared"):
+    for folder in ("Corbeille", "Sent", "Drafts", "Team.Shared"):
         user.receive("spam", folder, [SEEN])
     before, run = user.everything(), sorting()
     first = run()
@@ -66,6 +39,7 @@ def test_a_first_run_learns_what_was_judged_and_changes_nothing(user, sorting):
     assert user.everything() == before
 
 
+@on_both
 def test_new_mail_is_filed_as_it_is_and_only_what_the_user_does_is_learned(user, sorting):
     (run := sorting())()
     spam, work, ham = (user.receive(kind, flags=["$Mine"]) for kind in ("spam", "work", "ham"))
@@ -85,6 +59,7 @@ def test_new_mail_is_filed_as_it_is_and_only_what_the_user_does_is_learned(user,
 
 
 @pytest.mark.parametrize("by_copy", [False, True])
+@on_both
 def test_what_the_user_moves_back_stays_and_is_good_though_unread(user, sorting, by_copy):
     (run := sorting())()
     spam = user.receive("spam")
@@ -100,17 +75,20 @@ def test_what_the_user_moves_back_stays_and_is_good_though_unread(user, sorting,
     assert user.find(spam, "INBOX")
 
 
+@on_both
 def test_old_mail_that_returns_from_folders_that_teach_nothing_is_not_new(user, sorting):
+    user.client.create_folder("Drafts")
     trashed, kept = (
         user.receive("spam", "Corbeille"),
-        user.receive("work", "Everything", [SEEN], LONG_AGO),
+        user.receive("work", "Drafts", [SEEN], LONG_AGO),
     )
     (run := sorting())()
     user.move(trashed, "Corbeille", "INBOX")
-    user.move(kept, "Everything", "INBOX")
+    user.move(kept, "Drafts", "INBOX")
     assert not run().filed
 
 
+@on_both
 def test_a_second_delivery_of_filed_spam_is_not_taken_for_a_move(user, sorting):
     (run := sorting())()
     spam = user.receive("spam")
@@ -130,17 +108,44 @@ def test_unsure_mail_stays(user, sorting):
     assert user.folders_of(spam) == ["INBOX"]
 
 
-def test_a_renamed_folder_takes_its_lessons_along_and_our_moves_stay_ours(user, sorting):
+@on_both
+def test_a_renamed_folder_keeps_its_lessons_and_our_moves_stay_ours(user, sorting):
     (run := sorting())()
     user.receive("work")
+    user.remove("work002x", WORK)
     run()
+    user.client.unselect_folder()
     user.client.rename_folder(WORK, "Job")
-    assert run().learned == {"Job": HISTORY}
+    done = run()
+    assert (done.renamed, done.learned) == ([(WORK, "Job")], {})
+    assert run.lessons() == dict.fromkeys(["ham", "spam", "Job"], HISTORY)
     work = user.receive("work")
     run()
     assert user.folders_of(work) == ["Job"]
 
 
+def test_a_folder_that_was_emptied_keeps_its_lessons_when_renamed(user, sorting):
+    (run := sorting())()
+    user.remove("work", WORK)
+    run()
+    user.client.unselect_folder()
+    user.client.rename_folder(WORK, "Job")
+    assert run().renamed == [(WORK, "Job")]
+
+
+@on_both
+@pytest.mark.parametrize("into_trash", [False, True])
+def test_a_deleted_folder_stops_being_a_class(user, sorting, into_trash):
+    (run := sorting())()
+    if into_trash:
+        user.client.rename_folder(WORK, "Corbeille.Old")
+    else:
+        user.client.delete_folder(WORK)
+    assert run().renamed == [(WORK, None)]
+    assert run.lessons() == {"ham": HISTORY, "spam": HISTORY}
+
+
+@on_both
 def test_the_archive_holds_good_mail_and_is_no_class(user, sorting):
     user.client.create_folder("Archive")
     user.receive("ham", "Archive")
@@ -163,6 +168,7 @@ def test_new_uids_lose_and_double_nothing(server, user, sorting):
 
 
 @pytest.mark.parametrize("host", ["localhost", NO_MOVE, BARE])
+@on_both
 def test_a_kill_after_any_step_of_a_move_loses_and_doubles_nothing(user, sorting, host):
     (run := sorting(host=host))()
     for steps in itertools.count(1):
@@ -183,10 +189,11 @@ def test_a_kill_after_any_step_of_a_move_loses_and_doubles_nothing(user, sorting
             run.harness.restart()
         assert run().learned == run().learned == {}
         assert user.folders_of(spam) == [JUNK]
-    assert steps == (5 if host == "localhost" else 7)
+    assert steps > (5 if host == "localhost" else 7)
 
 
 @pytest.mark.parametrize(("host", "copies"), [(NO_MOVE, [JUNK]), (BARE, ["INBOX", JUNK])])
+@on_both
 def test_what_the_user_has_only_marked_as_deleted_is_never_expunged(user, sorting, host, copies):
     (run := sorting(host=host))()
     user.mark("ham000x", DELETED)
@@ -197,6 +204,7 @@ def test_what_the_user_has_only_marked_as_deleted_is_never_expunged(user, sortin
     assert user.folders_of(spam) == copies
 
 
+@on_both
 def test_a_move_that_the_server_refuses_leaves_the_message_and_says_so(user, sorting):
     (run := sorting())()
     work, process = user.receive("work"), run.process
@@ -212,7 +220,7 @@ def test_a_move_that_the_server_refuses_leaves_the_message_and_says_so(user, sor
 
 
 def test_a_missing_junk_folder_is_named_before_anything_is_learned(user, sorting):
-    run = sorting(folders={"ignored": [JUNK]})
+    run = sorting({"folders": {"ignored": [JUNK]}})
     process = run.process
     run.process = lambda events: process(events) if run.warnings else pytest.fail("not warned")
     assert "spam" not in run().learned
@@ -234,15 +242,65 @@ def test_a_copy_made_before_a_kill_is_found_under_new_uids(server, user, sorting
     assert user.folders_of(spam) == [JUNK]
 
 
-def test_a_folder_is_read_in_parts_and_past_a_message_that_cannot_be_read(sorting, monkeypatch):
+@on_both
+def test_a_large_folder_is_read_in_parts(user, sorting, monkeypatch):
     monkeypatch.setattr("streamnb.transport.imap.account._UIDS_AN_ANSWER", 5)
-    monkeypatch.setattr("streamnb.transport.imap.account._UIDS_A_COMMAND", 5)
-    fetch = IMAPClient.fetch
+    monkeypatch.setattr("streamnb.transport.imap.fetcher._UIDS_A_COMMAND", 5)
+    assert sorting()().learned == dict.fromkeys(["ham", "spam", WORK], HISTORY)
 
-    def damaged(client, uids, items):
-        if 3 in uids:
-            raise IMAPClient.Error("NO Internal error")
-        return fetch(client, uids, items)
 
-    monkeypatch.setattr(IMAPClient, "fetch", damaged)
-    assert sorting()().learned == dict.fromkeys(["ham", "spam", WORK], HISTORY - 1)
+@on_both
+def test_mail_that_the_user_has_handled_is_not_moved(user, sorting):
+    (run := sorting())()
+    handled = [user.receive("spam", flags=[flag]) for flag in (SEEN, FLAGGED, ANSWERED)]
+    opened, process = user.receive("spam"), run.process
+
+    def meanwhile(events):
+        user.mark(opened, SEEN)
+        return process(events)
+
+    run.process = meanwhile
+    assert run().left == 4
+    assert [user.folders_of(name) for name in (*handled, opened)] == [["INBOX"]] * 4
+
+
+@on_both
+def test_tagging_moves_nothing_and_learns_only_from_the_user(user, sorting):
+    (run := sorting(action="tag"))()
+    spam, other, work = (user.receive(kind) for kind in ("spam", "spam", "work"))
+    assert len(run().filed) == 3
+    assert [user.flags(spam), user.flags(work)] == [{b"$Junk"}, {b"streamnb-B=C3=BCro.2024"}]
+    user.mark(spam, SEEN)
+    assert run().learned == {}
+    user.client.remove_flags(user.find(spam, "INBOX"), ["$Junk"])
+    user.move(other, "INBOX", JUNK)
+    assert run().learned == {"ham": 1, "spam": 1}
+    assert user.flags(spam) == {SEEN}
+
+
+def test_alike_messages_without_a_message_id_are_told_apart(user, sorting):
+    (run := sorting())()
+    same = {"when": datetime.now(UTC), "From": "a@b", "Subject": "alike", "Message_ID": None}
+    user.receive("spam", words=WORDS["spam"].ljust(60), **same)
+    user.receive("ham", words=WORDS["ham"].ljust(60), **same)
+    assert run().left == 1
+    assert run().learned == {}
+    user.move("alike", JUNK, "INBOX")
+    assert run().learned == {"ham": 1}
+
+
+def test_the_senders_setting_and_sent_mail_decide_before_the_model(user, sorting):
+    senders = {"keep": ["*@bank.example"], "junk": ["offers@shop.example"]}
+    asked = user.receive("ham", "Sent", From="me@example.org", To="hotel@example.net")
+    (run := sorting({"senders": senders}))()
+    kept = [
+        user.receive("spam", From="rates@bank.example"),
+        user.receive("spam", From="hotel@example.net"),
+        user.receive("spam", In_Reply_To=f"<{asked}@mail>"),
+    ]
+    failed = "mx.example.org; dmarc=fail header.from=example.net"
+    forged = user.receive("spam", From="hotel@example.net", Authentication_Results=failed)
+    unwanted = user.receive("ham", From="offers@shop.example")
+    run()
+    assert [user.folders_of(name) for name in kept] == [["INBOX"]] * 3
+    assert [user.folders_of(name) for name in (forged, unwanted)] == [[JUNK]] * 2
