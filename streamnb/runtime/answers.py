@@ -8,6 +8,7 @@ from streamnb.core.outcomes import Rows
 from streamnb.events import Answer, DeadLetter, Prediction, Receipt, Status, input_of
 from streamnb.log.records import COMPLETE, LEARN, SCORE
 from streamnb.models.protocol import ENOUGH, Run, by_name
+from streamnb.readings import allows_ok
 from streamnb.runtime.prepare import DecodedBatch
 
 _SCORED = (LEARN, SCORE, COMPLETE)
@@ -29,7 +30,7 @@ def decide(
         "warming_up"
         if label is None or support < warm_up or lacking >= 0
         else "ok"
-        if lacking == ENOUGH and own[label] >= needed(label, usual)
+        if (lacking == ENOUGH or allows_ok(lacking, label)) and own[label] >= needed(label, usual)
         else "unsure"
         for label, own, support, lacking in zip(
             labels, named, run.supports, run.lacking, strict=True

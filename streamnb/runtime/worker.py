@@ -30,6 +30,7 @@ from streamnb.runtime.recent import Recent
 from streamnb.runtime.replica import Replica
 from streamnb.runtime.report import Report
 from streamnb.runtime.rules import Rules
+from streamnb.runtime.sender_rules import apply_sender_rules
 from streamnb.runtime.upkeep import Upkeep
 
 logger = logging.getLogger(__name__)
@@ -143,6 +144,7 @@ class Worker:
         if any(rows.refusals):
             decoded.rejected |= {row: why for row, why in enumerate(rows.refusals) if why}
         answers = answers_to(decoded, rows)
+        apply_sender_rules(self.settings, self.fold, decoded.events, rows.lacking, answers)
         answered = perf_counter()
         join.keep(answers)
         if join.found:
