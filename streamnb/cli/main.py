@@ -25,7 +25,9 @@ app.command()(demo.demo)
 app.command()(run.run)
 app.command()(serve.serve)
 app.command()(send.send)
-app.command()(imap.imap)
+
+for imap_command in imap.COMMANDS:
+    app.command()(imap_command)
 
 app.command()(evaluate.evaluate)
 app.command()(inspect.inspect)
