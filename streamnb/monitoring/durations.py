@@ -30,8 +30,9 @@ class Durations:
     def add_latency(self, listener: str, seconds: float) -> None:
         self._listeners[listener].observe(max(seconds, 0))  # two machines' clocks may differ
 
-    def add_label_delay(self, seconds: float) -> None:
-        self._delay.observe(max(seconds, 0))
+    def add_label_delays(self, delays: Sequence[float]) -> None:
+        for seconds in delays:
+            self._delay.observe(max(seconds, 0))
 
     def add_stages(self, seconds: Mapping[str, float]) -> None:
         for stage, own in seconds.items():

@@ -27,6 +27,7 @@ _EVENTS = 250  # the latest, whose drift is measured
 _LARGEST = 64 * 1024  # the bytes of an event that may be in a sample
 _STANDARD_ERRORS = 5
 _BROKEN = 0.05  # faults for each event, as in the alert
+_MENDED = 50  # events in a row without a fault
 _HEADERS, _NAMED_FAULTS, _LISTED = 256, 200, 8  # bounds
 
 Fault = tuple[str, str]  # what is wrong, and the name of the field
@@ -61,6 +62,7 @@ class ModelInputs:
         self.faults: dict[Fault, tuple[int, float]] = {}  # how often, and when last
         self.events = self.unlabelled = 0
         self._recent_faults = 0.0  # they fade as events come
+        self._sound = 0  # events since the last fault
         self._lessons: Lessons | None = None
         self._latest: deque[bytes] = deque(maxlen=_EVENTS)
         self._optional: set[str] = set()  # some lesson has lacked them
@@ -78,12 +80,17 @@ class ModelInputs:
         self.events += len(features)
         self.unlabelled += labels.count(None)
         self._latest.extend([own for own in features[-_EVENTS:] if len(own) <= _LARGEST])
+        self._sound += len(features)
         if any(map(self._faults_of, headers)):
             for header in _headers(list(compress(features, labels))):
                 self._allow({name for fault, name in self._faults_of(header) if fault == "missing"})
             for header, count in headers.items():
                 for fault in self._faults_of(header):
                     self._count(fault, count)
+            faulty = (self._faults_of(header_of(last)) for last in reversed(features))
+            self._sound = next((n for n, faults in enumerate(faulty) if faults), self._sound)
+        if self._sound >= _MENDED:
+            self._recent_faults = 0
         if self._optional:
             self._unchecked.update(headers)
             if self._unchecked.total() >= LEAST_EVENTS:
@@ -99,8 +106,8 @@ class ModelInputs:
         return self._drift[1]
 
     def is_broken(self) -> bool:
-        drifted = max(self.drift().values(), default=0) > DRIFTED
-        return drifted or self._recent_faults > _BROKEN * _EVENTS
+        """Drift is no fault: a clock drifts, and so do prices."""
+        return self._recent_faults > _BROKEN * _EVENTS
 
     def _read(self, named: NamedModel) -> Lessons:
         if self._lessons is None or self._lessons.is_stale(named.version):
@@ -148,6 +155,7 @@ class ModelInputs:
             error = math.sqrt(both * (1 - both) * (1 / lessons.count + 1 / events))
             if now < usual / 2 and usual - now > _STANDARD_ERRORS * error:
                 self._count(("missing", name), round((usual - now) * events))
+                self._sound = 0
 
     def _count(self, fault: Fault, count: int) -> None:
         self.totals[fault[0]] += count

@@ -1,5 +1,6 @@
 """The monitor's counts as the live page shows them."""
 
+import math
 import time
 from collections import Counter
 from heapq import nlargest
@@ -19,7 +20,7 @@ _SMOOTHING = 5  # samples
 _CLASSES = 8
 _WEIGHTS = 10
 _FIELDS = 6
-_FAULT_SECONDS = 60  # for which a fault counts as present
+_FAULT_SECONDS = 60
 
 
 def model_names(monitor: Monitor) -> frozenset[str]:
@@ -57,6 +58,8 @@ def live(monitor: Monitor, model: str, facts: Facts | None = None) -> dict[str, 
         "models_edition": str(hash(model_names(monitor))),
         "model": _model(monitor, model, facts),
         "lists_unsure": settings.monitoring.unsure_events > 0,
+        "keeps_subjects": settings.monitoring.keeps_content,
+        "state": str(settings.state.absolute()),
     }
 
 
@@ -82,11 +85,10 @@ def _traffic(samples: list[Sample]) -> list[dict[str, float | None]]:
 
 
 def _model(monitor: Monitor, name: str, facts: Facts | None) -> dict[str, Any]:
-    models, nothing = dict(monitor.models), Watched(monitor.settings.monitoring)
-    others = models.pop(OTHER, nothing)
-    watched = models.get(name, nothing)
+    watched = monitor.models.get(name) if is_watched(monitor, name) else monitor.further.get(name)
+    watched = watched or Watched(monitor.settings.monitoring)
     facts = facts or watched.facts or Facts()
-    quality = models.get(name, others).window.quality(name)
+    quality = watched.window.quality()
     predicted: Counter[str] = Counter()
     statuses: Counter[str] = Counter()
     for (label, status), count in dict(watched.predictions).items():
@@ -96,7 +98,8 @@ def _model(monitor: Monitor, name: str, facts: Facts | None) -> dict[str, Any]:
     classes = sorted(facts.lessons, key=facts.lessons.__getitem__, reverse=True)
     return {
         "name": name,
-        "watched": name in models or not facts.version,
+        "watched": is_watched(monitor, name) or not facts.version,
+        "kind": facts.kind,
         "version": facts.version,
         "bytes": facts.size,
         "lessons": sum(facts.lessons.values()),
@@ -116,7 +119,9 @@ def _model(monitor: Monitor, name: str, facts: Facts | None) -> dict[str, Any]:
 
 def _input(watched: Watched) -> dict[str, Any]:
     inputs = watched.inputs
-    lately = time.time() - _FAULT_SECONDS
+    # While the input is broken, the faults of the last minute in which it had any are present.
+    times = [last for _, last in dict(inputs.faults).values()]
+    lately = max(times) - _FAULT_SECONDS if times and inputs.is_broken() else math.inf
     faults: list[dict[str, Any]] = [
         {"fault": fault, "field": field, "count": count, "time": last, "recent": last > lately}
         for (fault, field), (count, last) in dict(inputs.faults).items()

@@ -12,6 +12,7 @@ from prometheus_client import CollectorRegistry
 
 from streamnb.config.settings import Settings
 from streamnb.core.outcomes import Changes
+from streamnb.core.ports import Key
 from streamnb.events import DeadLetter, Event, Prediction
 from streamnb.monitoring.drift import Drift
 from streamnb.monitoring.durations import Durations
@@ -19,7 +20,7 @@ from streamnb.monitoring.inputs import by_model
 from streamnb.monitoring.lookalikes import Lookalikes
 from streamnb.monitoring.rolling import graded_by_model
 from streamnb.monitoring.verdicts import Verdicts
-from streamnb.monitoring.watched import OTHER, SCORES, Watched
+from streamnb.monitoring.watched import OTHER, Watched
 from streamnb.runtime.health import Health
 from streamnb.runtime.inbox import Inbox
 from streamnb.runtime.report import Report
@@ -27,6 +28,7 @@ from streamnb.runtime.worker import Worker
 
 _PUBLISH_SECONDS = 1
 _SAMPLES = 300
+_FURTHER_MODELS, _FURTHER_WINDOW = 500, 200
 
 
 class Sample(NamedTuple):
@@ -55,6 +57,9 @@ class Monitor:
         self.durations, self.verdicts = Durations(self.registry), Verdicts(settings)
         self.add_latency = self.durations.add_latency
         self.models: dict[str, Watched] = {}
+        self.further: dict[str, Watched] = {}  # past the limit: for the page, the latest used last
+        window = min(settings.monitoring.window, _FURTHER_WINDOW)
+        self._briefly = settings.monitoring.model_copy(update={"window": window})
         self.names: frozenset[str] = frozenset()  # of all models
         self.samples: deque[Sample] = deque(maxlen=_SAMPLES)
         self.published = Published(time.time())
@@ -87,57 +92,68 @@ class Monitor:
             self._grade(report)
 
     def _count_answers(self, report: Report) -> None:
-        scored: list[tuple[Event, Prediction]] = []
-        alike: dict[tuple[str, str | None, str], int] = {}
-        labelled = 0
+        predictions: dict[str, list[Prediction]] = defaultdict(list)  # by model
+        unlabelled = labelled = labels = 0
         for event, answer in zip(report.events, report.answers, strict=True):
             if isinstance(answer, dict):
-                key = (answer["model"], answer["label"], answer["status"])
-                alike[key] = alike.get(key, 0) + 1
-                labelled += event.label is not None
-                scored.append((event, answer))
+                predictions[answer["model"]].append(answer)
+                if event.label is None:
+                    unlabelled += 1
+                else:
+                    labelled += 1
             elif isinstance(answer, DeadLetter):
                 self.events[_kind(event), "rejected"] += 1
                 self.dead_letters[answer.kind] += 1
+            elif event.label is None:
+                self.events["forget", "answered"] += 1
             else:
-                self.events[_kind(event), "answered"] += 1
-        for (model, label, status), count in alike.items():
-            watched = self._watched(model)
-            series = watched.classes.admit(label) if label else ""
-            # The page shows all of a model's classes, but those of many models have no bound.
-            watched.predictions[label if label and watched.facts else series, status] += count
-        for _, prediction in scored[-SCORES:]:
-            if own := self.models.get(prediction["model"]):
-                own.scores.append(prediction["probabilities"])
-        self.events["labelled", "answered"] += labelled
-        self.events["unlabelled", "answered"] += len(scored) - labelled
+                labels += 1
+        for kind, count in ("unlabelled", unlabelled), ("labelled", labelled), ("label", labels):
+            self.events[kind, "answered"] += count
+        for model, given in predictions.items():
+            for watched in self._watching(model):
+                watched.count(given)
+            if model in self.models:
+                self.models[model].keep_scores(given)
 
     def _grade(self, report: Report) -> None:
-        for own in report.graded:
-            if own.delay is not None:
-                self.durations.add_label_delay(own.delay)
+        self.durations.add_label_delays([g.delay for g in report.graded if g.delay is not None])
         for model, graded in graded_by_model(report.graded).items():
-            watched = self._watched(model)
-            watched.window.extend(graded)
-            if rises := self._drift.rises(model, graded):
+            rises = self._drift.rises(model, graded)
+            for watched in self._watching(model):
+                watched.window.extend(graded)
                 watched.drifts.extend(rises)
                 watched.drift_count += len(rises)
 
     def _follow(self, changes: Changes) -> None:
         """Labels change through every worker, and by upkeep."""
-        relabelled: dict[str, dict[tuple[str, str], str | None]] = defaultdict(dict)
+        relabelled: dict[str, dict[Key, str | None]] = defaultdict(dict)
         for model, id, label in changes.relabelled:
-            relabelled[model if model in self.models else OTHER][model, id] = label
-        for name, labels in relabelled.items():
-            if watched := self.models.get(name):
+            relabelled[model][model, id] = label
+        for model, labels in relabelled.items():
+            for watched in self._watching(model):
                 watched.window.relabel(labels)
         if changes.erases:
             removed, erased = set(changes.removed), set(changes.erased)
             for name in removed - {OTHER}:
                 self.models.pop(name, None)
-            for watched in self.models.values():
+                self.further.pop(name, None)
+            for watched in *self.models.values(), *self.further.values():
                 watched.window.drop(removed, erased)
             self._due = 0
+
+    def _watching(self, model: str) -> list[Watched]:
+        """Past the limit, a model shares its series with the others, but not its figures."""
+        watched = self._watched(model)
+        if watched is not self.models.get(OTHER):
+            return [watched]
+        if model not in self._fold.models and not self.settings.of_model(model).parent:
+            return [watched]
+        further = self.further.pop(model, None) or Watched(self._briefly)
+        self.further[model] = further
+        if len(self.further) > _FURTHER_MODELS:
+            del self.further[next(iter(self.further))]
+        return [watched, further]
 
     def _watched(self, model: str) -> Watched:
         """A name that was only asked about, and never taught, takes no place."""
@@ -147,6 +163,7 @@ class Monitor:
                 model, named = OTHER, None
             if (watched := self.models.get(model)) is None:
                 watched = self.models[model] = Watched(self.settings.monitoring)
+                self.further.pop(model, None)
             if named:
                 watched.read(named)
         return watched
@@ -177,6 +194,8 @@ class Monitor:
                 watched.read(models[name])
             elif watched.facts is not None:  # its last lesson was taken back
                 del self.models[name]
+        for watched in self.further.values():
+            watched.extend_curve(now)
         if models.keys() != self.names:
             self.names = frozenset(models)
         for name in self._chosen & models.keys():

@@ -1,20 +1,23 @@
 """What is kept about one model, or about all those past the limit together."""
 
 from collections import Counter, deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from heapq import nlargest
+from operator import itemgetter
 from typing import Any
 
 from streamnb.config.monitoring import MonitoringSettings
 from streamnb.core.named_model import NamedModel
+from streamnb.events import Prediction
 from streamnb.monitoring.drift import Change
 from streamnb.monitoring.inputs import ModelInputs
 from streamnb.monitoring.rolling import Window
 
 OTHER = "(other)"
 _CURVE_POINTS = 600
-SCORES = 250  # the latest, whose spread is measured
+_CLASS_AND_STATUS = itemgetter("label", "status")
+_SCORES = 250  # the latest, whose spread is measured
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Facts:
     weights: dict[str, float] = field(default_factory=dict)
     fields: list[str] = field(default_factory=list)
     challenger: dict[str, Any] | None = None
+    kind: str | None = None
 
     @classmethod
     def of(cls, named: NamedModel) -> "Facts":
@@ -40,6 +44,7 @@ class Facts:
             weights=summary["weights"],
             fields=[own.name for own in model.fields],
             challenger=_challenger(named),
+            kind=model.spec.kind,
         )
 
 
@@ -79,7 +84,7 @@ class Watched:
         self.facts: Facts | None = None
         self.classes, self.fields = Series(settings.classes), Series(settings.fields)
         self.predictions: Counter[tuple[str, str]] = Counter()  # by class and status
-        self.scores: deque[dict[str, float]] = deque(maxlen=SCORES)
+        self.scores: deque[dict[str, float]] = deque(maxlen=_SCORES)
         self.outcomes: Counter[str] = Counter()
         self.inputs, self.window = ModelInputs(), Window(settings.window)
         self.curve: deque[tuple[float, float]] = deque(maxlen=_CURVE_POINTS)  # time, accuracy
@@ -96,6 +101,15 @@ class Watched:
             for label in nlargest(self._largest, facts.lessons, key=facts.lessons.__getitem__):
                 self.classes.admit(label)
             self.facts = facts
+
+    def count(self, predictions: Sequence[Prediction]) -> None:
+        for (label, status), count in Counter(map(_CLASS_AND_STATUS, predictions)).items():
+            series = self.classes.admit(label) if label else ""
+            # The page shows all of a model's classes, but those of many models have no bound.
+            self.predictions[label if label and self.facts else series, status] += count
+
+    def keep_scores(self, predictions: Sequence[Prediction]) -> None:
+        self.scores.extend([latest["probabilities"] for latest in predictions[-_SCORES:]])
 
     def extend_curve(self, now: float) -> None:
         """Only while labels come, so that the curve of a quiet model reaches far back."""

@@ -25,8 +25,6 @@ OPEN_PATHS = frozenset({"/", "/healthz", "/readyz", "/openapi.json"})
 _OTHER_RIGHTS: dict[str, Right | None] = {
     "/v1/events": None,
     "/v1/why": "read",
-    "/v1/live/confirm": "teach",
-    "/v1/live/put-back": "teach",
 }
 # A page that could frame ours could have its buttons clicked.
 _ALWAYS = [(b"x-content-type-options", b"nosniff"), (b"x-frame-options", b"DENY")]

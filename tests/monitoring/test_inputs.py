@@ -59,6 +59,28 @@ def test_renamed_null_and_retyped_fields_are_counted_also_after_a_restart(
     assert taught.live()["model"]["input"]["is_broken"]
 
 
+@pytest.mark.parametrize("batch", [1, 1000])
+@pytest.mark.parametrize("broken", [{"amount": None}, {"amount": "9"}, {"tip": 1}])
+def test_the_input_counts_as_broken_until_fifty_events_are_sound(taught, broken, batch):
+    def is_broken(events):
+        for at in range(0, len(events), batch):
+            taught.worker.process([taught.batch(*events[at : at + batch])])
+        input = taught.live()["model"]["input"]
+        assert input["is_broken"] == any(fault["recent"] for fault in input["faults"])
+        return input["is_broken"]
+
+    assert is_broken([*changed(lambda f: f | broken, 100), *changed(dict, 10)])
+    assert not is_broken(changed(dict, 40))
+    assert not is_broken(changed(lambda f: f | broken, 1))
+
+
+def test_drift_alone_is_no_broken_input(taught):
+    taught.send(*changed(lambda f: f | {"amount": 100 * f["amount"]}))
+    input = taught.live()["model"]["input"]
+    assert (input["drift"][0][0], input["is_broken"]) == ("amount", False)
+    assert input["drift"][0][1] > input["drifted"]
+
+
 def test_an_optional_field_is_missing_when_it_stops_coming(taught):
     taught.send(*changed(lambda f: f | {"coupon": None}))
     assert taught.scrape()("input_faults_total", fault="missing") == pytest.approx(150, abs=25)

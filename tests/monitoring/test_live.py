@@ -48,3 +48,22 @@ def test_every_model_can_be_chosen_and_the_series_of_the_others_cannot(watch):
     assert set(worker.live("/models")) == {"untaught", *(f"m{number}" for number in range(25))}
     last = worker.live(model="m24")["model"]
     assert (last["watched"], last["lessons"], last["rolling"]["count"]) == (False, 34, 33)
+
+
+def test_a_model_past_the_limit_keeps_its_figures_beside_a_busy_one(watch):
+    worker = watch(monitoring={"models": 1})
+    worker.send(*lessons(30, model="quiet"))
+    worker.send(*lessons(1200, model="busy"))
+    worker.send({"id": "e5", "model": "quiet", "forget": True})
+    quiet = worker.live(model="quiet")["model"]
+    assert (quiet["watched"], quiet["rolling"]["count"]) == (False, 28)
+    assert (sum(quiet["statuses"].values()), len(quiet["curve"])) == (30, 2)
+    assert worker.scrape()("predictions_total", model="(other)") == 1230
+
+
+def test_without_a_model_the_figures_and_the_events_are_those_of_one(watch):
+    worker = watch()
+    worker.send(*lessons(50, model="busy"), *lessons(5, model="other"))
+    worker.send(*({"id": model, "model": model, "text": "?"} for model in ("busy", "other")))
+    live = worker.live()
+    assert [live["model"]["name"]] == [event["model"] for event in live["unsure"]] == ["busy"]
