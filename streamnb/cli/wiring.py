@@ -45,7 +45,7 @@ def embedded_worker(
 
     A caller that brings the `inbox` serves it, and any other calls `between_batches`.
     """
-    warm_up()
+    warm_up(settings)
     readers = start_readers(settings.worker.readers)
     inbox = Inbox(settings.worker.queue_requests) if inbox is None else inbox
     with open_state(settings.state, seconds) as state:
@@ -117,7 +117,7 @@ def local_connection(settings: Settings, as_worker: bool) -> Iterator[Local]:
         with embedded_worker(settings, seconds=0) as (_, worker, between_batches), _history(worker):
             yield Local(worker, between_batches)
         return
-    warm_up()
+    warm_up(settings)
     with open_state(settings.state, seconds=0) as state:
         worker, refusal = Worker(settings, state.replica(settings.worker)), None
         worker.rules.warns = False
