@@ -1,8 +1,10 @@
 import doctest
+import lzma
 import math
 import pickle
 import random
 from decimal import Decimal
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,8 @@ from river import checks, datasets, evaluate, feature_extraction, metrics, prepr
 
 import streamnb.classifier
 from streamnb import Classifier
+from tests import pickles
+from tests.support import ROOT
 from tests.support import streamnb as command
 
 KINDS = ["adaptive", "classic"]
@@ -197,3 +201,42 @@ def test_an_export_predicts_what_the_worker_predicts(start, tmp_path, name):
     assert [model.predict_proba_one(x) for x in asked] == told
     model.learn_one(asked[0], 2)
     assert model.predict_proba_one(asked[0]).keys() == told[0].keys()
+
+
+@pytest.mark.parametrize("case", ["adaptive", "classic", "bags", "layer", "pickled again"])
+def test_a_pickle_of_the_last_release_predicts_and_learns_as_it_did(case):
+    file = ROOT / "tests" / "fixtures" / "b9b90df.pickle.xz"
+    stored, told = pickle.loads(lzma.decompress(file.read_bytes()))[case]
+    for model in pickle.loads(stored), pickle.loads(pickle.dumps(pickle.loads(stored))):
+        assert pickles.go_on(model) == [pytest.approx(row, rel=1e-9) for row in told]
+        assert model.clone().encoder is None
+
+
+def assert_learned_as_categories(one, other):
+    model, printed = Classifier(), Classifier()
+    for value, y in [(one, "a"), (other, "b")] * 3:
+        model.learn_one({"x": value}, y)
+        printed.learn_one({"x": str(value)}, y)
+    assert model.predict_proba_one({"x": one}) == printed.predict_proba_one({"x": str(one)})
+    assert model.predict_one({"x": one}) == "a"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "value", [["a", 1], [1, None], [[1, 2], [3]], [{"a": 1}], [b"a"], np.eye(2), np.array([1j])]
+)
+def test_a_list_that_is_neither_tags_nor_a_vector_is_a_category_as_in_the_first_release(value):
+    assert_learned_as_categories(value, ["b", 2])
+
+
+@pytest.mark.parametrize("value", [[1.0, math.nan], (10**60, 1), Decimal("NaN")])
+def test_so_is_one_with_an_impossible_number_and_a_warning_names_it(value):
+    with pytest.warns(UserWarning, match="'x' must be a finite number"):
+        assert_learned_as_categories(value, ["b", 2])
+
+
+def test_whatever_has_items_is_read_as_a_dict():
+    model = Classifier()
+    model.learn_one(SimpleNamespace(items={"plan": "pro"}.items), "a")
+    model.learn_one({"plan": "none"}, "b")
+    assert model.predict_one({"plan": "pro"}) == "a"
