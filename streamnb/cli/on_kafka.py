@@ -30,7 +30,7 @@ def run_on_kafka(
         Loop(settings, inbox, health, lambda: bool(stop)),
         f"kafka:{settings.kafka.lessons}",
     )
-    warm_up()
+    warm_up(settings)
     finish_restoring(settings.state)
     if settings.kafka.checkpoints:
         with suppress(Interrupted):
