@@ -36,4 +36,4 @@ def test_a_stored_classifier_goes_on_as_it_would_have(format, case, again):
 def test_a_pickle_of_a_later_format_is_refused():
     model = pickle.loads(stored_cases(1)[0][0])
     with pytest.raises(ValueError, match="upgrade streamnb"):
-        model.__setstate__(model.__getstate__() | {"format": 3})
+        model.__setstate__(model.__getstate__() | {"format": 99})
