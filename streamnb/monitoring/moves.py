@@ -5,7 +5,7 @@ not matter whether the sorter is running, or in which process. They block.
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -26,6 +26,11 @@ from streamnb.transport.imap.refusals import LOST, Refused
 from streamnb.transport.imap.sketch import INBOX, Place, items_to_fetch, sketch_of
 
 logger = logging.getLogger(__name__)
+OfModel = Callable[[str], bool]  # which accounts are meant, by the name of their model
+
+
+def _any_model(name: str) -> bool:
+    return True
 
 
 class _Entry(NamedTuple):
@@ -51,9 +56,11 @@ class _Entry(NamedTuple):
         return "moved on" if self.message.places else "gone"
 
 
-def recent_moves(settings: Settings, limit: int = 50) -> list[dict[str, Any]]:
+def recent_moves(
+    settings: Settings, limit: int = 50, of_model: OfModel = _any_model
+) -> list[dict[str, Any]]:
     """Newest first. Senders and subjects that were not kept are read from the server."""
-    entries = sorted(_entries(settings), key=lambda entry: -entry.move.time)[:limit]
+    entries = sorted(_entries(settings, of_model), key=lambda entry: -entry.move.time)[:limit]
     for account in settings.imap.each():
         try:
             _fill_in_words([entry for entry in entries if entry.account is account])
@@ -62,9 +69,9 @@ def recent_moves(settings: Settings, limit: int = 50) -> list[dict[str, Any]]:
     return list(map(_described, entries))
 
 
-def put_back(settings: Settings, id: str) -> list[Event]:
+def put_back(settings: Settings, id: str, of_model: OfModel = _any_model) -> list[Event]:
     """Returns the labels for the worker: one for each account in which this message was filed."""
-    entries = [entry for entry in _entries(settings, id) if entry.move.id == id]
+    entries = [entry for entry in _entries(settings, of_model, id) if entry.move.id == id]
     if not entries:
         raise Rejected("not_found", f"{id[:80]!r} is not in the list of moves")
     # One that is back already is taught again, in case the first try ended before its label.
@@ -80,9 +87,9 @@ def put_back(settings: Settings, id: str) -> list[Event]:
     return [Event(id=id, model=a.model, source=a.source, label=HAM) for a, _, _ in wanted]
 
 
-def _entries(settings: Settings, id: str = "") -> Iterator[_Entry]:
+def _entries(settings: Settings, of_model: OfModel, id: str = "") -> Iterator[_Entry]:
     for account in settings.imap.each():
-        if (path := notes_path(settings.state, account)).exists():
+        if of_model(account.model) and (path := notes_path(settings.state, account)).exists():
             with closing(NoteFile(path)) as file:
                 for move in convert(list(file.read(MOVE_PREFIX + id).values()), list[Move]):
                     note = file.read(move.key).get(move.key, {})
