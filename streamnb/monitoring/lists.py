@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from streamnb.core.ports import Key
+from streamnb.events import Answer, Payload
 from streamnb.monitoring.monitor import Monitor
 from streamnb.monitoring.standing import classes_for, labels_of
 from streamnb.runtime.access import Access
@@ -31,6 +32,10 @@ class Gateway(Protocol):
     async def call(self, function: Callable[[Worker], T], seconds: float) -> T: ...
 
     async def operate(self, name: str, /, **arguments: Any) -> Any: ...
+
+    async def answers(
+        self, listener: str, payloads: Sequence[Payload], seconds: float
+    ) -> list[Answer]: ...
 
 
 def source_of(access: Access) -> str:

@@ -59,6 +59,7 @@ def live(monitor: Monitor, model: str, facts: Facts | None = None) -> dict[str, 
         "model": _model(monitor, model, facts),
         "lists_unsure": settings.monitoring.unsure_events > 0,
         "keeps_subjects": settings.monitoring.keeps_content,
+        "sorts_mail": bool(settings.imap.each()),
         "state": str(settings.state.absolute()),
     }
 

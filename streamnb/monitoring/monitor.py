@@ -21,6 +21,7 @@ from streamnb.monitoring.lookalikes import Lookalikes
 from streamnb.monitoring.rolling import graded_by_model
 from streamnb.monitoring.verdicts import Verdicts
 from streamnb.monitoring.watched import OTHER, Watched
+from streamnb.runtime import correspondents
 from streamnb.runtime.health import Health
 from streamnb.runtime.inbox import Inbox
 from streamnb.runtime.report import Report
@@ -60,7 +61,8 @@ class Monitor:
         self.further: dict[str, Watched] = {}  # past the limit: for the page, the latest used last
         window = min(settings.monitoring.window, _FURTHER_WINDOW)
         self._briefly = settings.monitoring.model_copy(update={"window": window})
-        self.names: frozenset[str] = frozenset()  # of all models
+        self.names: frozenset[str] = frozenset()  # of the models that give verdicts
+        self._all_names = self.names
         self.samples: deque[Sample] = deque(maxlen=_SAMPLES)
         self.published = Published(time.time())
         # These are watched whatever the limit.
@@ -82,12 +84,13 @@ class Monitor:
     def _observe(self, report: Report) -> None:
         self._count_answers(report)
         for (model, outcome), count in report.outcomes.items():
-            self._watched(model).outcomes[outcome] += count
+            for watched in self._watching(model):
+                watched.outcomes[outcome] += count
         self.durations.add_stages(report.seconds)
         for named, features, labels in by_model(report, self._fold, self.settings):
-            self._watched(named.name)
-            if named.name != OTHER and (watched := self.models.get(named.name)):
-                watched.inputs.observe(named, features, labels)
+            self._watching(named.name)
+            if named.name != OTHER and named.name in self.models:
+                self.models[named.name].inputs.observe(named, features, labels)
         if report.graded:
             self._grade(report)
 
@@ -144,6 +147,8 @@ class Monitor:
 
     def _watching(self, model: str) -> list[Watched]:
         """Past the limit, a model shares its series with the others, but not its figures."""
+        if model.startswith(correspondents.PREFIX):  # an address book, which gives no verdicts
+            return []
         watched = self._watched(model)
         if watched is not self.models.get(OTHER):
             return [watched]
@@ -196,14 +201,15 @@ class Monitor:
                 del self.models[name]
         for watched in self.further.values():
             watched.extend_curve(now)
-        if models.keys() != self.names:
-            self.names = frozenset(models)
+        if models.keys() != self._all_names:
+            self._all_names = frozenset(models)
+            self.names = frozenset(n for n in models if not n.startswith(correspondents.PREFIX))
         for name in self._chosen & models.keys():
             self._watched(name)
         for name in models:  # those that were loaded, or that other workers teach
             if not self._has_place():
                 break
-            self._watched(name)
+            self._watching(name)
 
 
 def _kind(event: Event) -> str:

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic_core import to_json
 
 from streamnb.errors import Rejected
+from streamnb.events import DeadLetter
 from streamnb.monitoring.lists import Gateway, Lists, source_of
 from streamnb.monitoring.live import busiest, is_watched, live, model_names
 from streamnb.monitoring.monitor import Monitor
@@ -114,6 +115,22 @@ def page_router(monitor: Monitor, gateway: Gateway) -> APIRouter:
         lists = lists_for(request)
         [event] = await lists.described(await lists.labelled([{"model": model, "id": id}]))
         return json_response(readable_why(found, request.auth) | {"event": event})
+
+    @routes.get("/moves")
+    def moves(request: Request) -> Response:
+        from streamnb.monitoring.moves import recent_moves  # most workers need no IMAP client
+
+        return json_response(recent_moves(settings, of_model=request.auth.covers))
+
+    @routes.post("/put-back")
+    async def put_back(model: str, id: str) -> Response:
+        from streamnb.monitoring.moves import put_back
+
+        labels = await to_thread(put_back, settings, id, of_model=lambda name: name == model)
+        for answer in await gateway.answers("http", labels, settings.http.answer_seconds):
+            if isinstance(answer, DeadLetter):
+                raise Rejected(answer.kind, f"it is back, but was not learned: {answer.reason}")
+        return json_response({})
 
     return routes
 

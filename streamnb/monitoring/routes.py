@@ -18,7 +18,7 @@ from streamnb.monitoring.page_routes import page_router
 from streamnb.monitoring.review_route import review_router
 from streamnb.runtime.access import Access
 
-_SCRIPTS = ("dom", "worker", "charts", "panels", "events", "why", "views", "main")
+_SCRIPTS = "dom worker charts panels labels events why trial changes moves views main"
 
 
 def router(monitor: Monitor, gateway: Gateway) -> APIRouter:
@@ -57,7 +57,7 @@ class _OfModels(Collector):
 
 def _page() -> tuple[str, str]:
     """The page as one document, and the policy that lets nothing else load or run."""
-    style, script = _read("style.css"), "".join(_read(f"{name}.js") for name in _SCRIPTS)
+    style, script = _read("style.css"), "".join(_read(f"{name}.js") for name in _SCRIPTS.split())
     html = _read("index.html").replace("<style></style>", f"<style>{style}</style>")
     policy = (
         f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; img-src data:; "

@@ -17,6 +17,7 @@ from streamnb.config.settings import Settings
 from streamnb.core.ports import Key
 from streamnb.events import Event, Prediction
 from streamnb.monitoring.excerpts import Beginning, beginning, excerpt
+from streamnb.runtime import correspondents
 from streamnb.runtime.past import About, Verdict, Word
 from streamnb.runtime.report import Report
 from streamnb.store.history import Lesson
@@ -101,6 +102,8 @@ class Unwritten:
         queued = {number for number, *_ in for_review}
         for number, when, prediction, source, has_label, content in for_review + fresh:
             model, id = prediction["model"], prediction["id"]
+            if model.startswith(correspondents.PREFIX):  # an address book gives no verdicts
+                continue
             queue = None
             if number in queued and content is not None:
                 queue = "audit" if "audit" in prediction else "unsure"

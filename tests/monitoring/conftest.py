@@ -1,8 +1,10 @@
 import asyncio
+import json
 
 import httpx
 import pytest
 from fastapi import FastAPI
+from playwright.sync_api import sync_playwright
 from prometheus_client import generate_latest
 
 from streamnb.monitoring import monitor
@@ -11,7 +13,10 @@ from streamnb.runtime.access import Access
 from streamnb.runtime.health import Health
 from streamnb.runtime.inbox import Inbox
 from streamnb.runtime.operations import Operation, carry_out
+from tests.monitoring.browsing import DESKTOP, OFFLINE
 from tests.monitoring.watching import Scrape
+from tests.server import serving
+from tests.support import program
 
 
 class Direct:
@@ -58,3 +63,33 @@ def watch(start, monkeypatch):
     yield watch
     for own in monitors:
         own.close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        flags = [*OFFLINE, "--disable-quic", "--disable-gpu", "--no-first-run"]
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=flags)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test if a script throws, the policy refuses something, or the page calls out."""
+    with browser.new_page(viewport=DESKTOP) as page:
+        faults, hosts = [], set()
+        page.set_default_timeout(60_000)
+        page.on("pageerror", faults.append)
+        page.on("console", lambda m: "Failed to load resource" in m.text or faults.append(m.text))
+        page.on("request", lambda request: hosts.add(request.url.split("/")[2]))
+        yield page
+    assert (faults, len(hosts)) == ([], 1)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """Each test has models of its own."""
+    state = tmp_path_factory.mktemp("state")
+    models = json.dumps({"site:*": {"parent": "site"}, "plain": {"kind": "classic"}})
+    with serving(state, spamd=True, models=models, monitoring__keep_subjects=True) as server:
+        server.state = state
+        yield server

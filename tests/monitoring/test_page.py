@@ -4,71 +4,23 @@ import json
 import re
 import signal
 import subprocess
-from urllib.parse import urlencode
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.broker import fragile_broker
+from tests.monitoring.browsing import DESKTOP, MARKUP, PHONE, places, row_of, visit
 from tests.monitoring.watching import drifting, lessons, payments
 from tests.serve.mail import message, spamc, train
 from tests.server import serving
-from tests.support import COMMAND, environment, program, streamnb, wait_for
-
-MARKUP = "<img src=x onerror=alert(1)></script><b>&amp;"
-PHONE, DESKTOP = {"width": 360, "height": 700}, {"width": 1280, "height": 900}
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        flags = [*OFFLINE, "--disable-quic", "--disable-gpu", "--no-first-run"]
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=flags)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test if a script throws, the policy refuses something, or the page calls out."""
-    with browser.new_page(viewport=DESKTOP) as page:
-        faults, hosts = [], set()
-        page.set_default_timeout(60_000)
-        page.on("pageerror", faults.append)
-        page.on("console", lambda m: "Failed to load resource" in m.text or faults.append(m.text))
-        page.on("request", lambda request: hosts.add(request.url.split("/")[2]))
-        yield page
-    assert (faults, len(hosts)) == ([], 1)
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    """Each test has models of its own."""
-    state = tmp_path_factory.mktemp("state")
-    with serving(state, monitoring__keep_subjects=True) as server:
-        server.state = state
-        yield server
-
-
-def visit(page, server, **address):
-    return page.goto(f"{server.url}/?{urlencode(address)}")
-
-
-def row_of(page, title, within="#unsure"):
-    return page.locator(f"{within} li").filter(has=page.get_by_text(title, exact=True))
-
-
-def places(page):
-    """Of all that can be clicked."""
-    script = "all => all.map(e => JSON.stringify(e.getBoundingClientRect()))"
-    return page.locator("#overview :is(button, input, select), nav a").evaluate_all(script)
+from tests.support import COMMAND, environment, streamnb, wait_for
 
 
 def test_an_empty_model_says_what_to_do_and_nothing_moves_as_the_page_fills(page, server):
     policy = visit(page, server, model="new one").headers["content-security-policy"]
     assert "default-src 'none'" in policy
     assert "unsafe" not in policy
-    expect(page.locator("#first-steps")).to_contain_text("streamnb run --model='new one'")
+    first_command = f"streamnb run --state={server.state} --model='new one' events.jsonl"
+    expect(page.locator("#teach-by-run")).to_have_text(first_command)
     assert not re.search("%|NaN|undefined|null", page.inner_text("main"))
     before = {
         size["width"]: page.set_viewport_size(size) or places(page) for size in (PHONE, DESKTOP)
@@ -161,7 +113,12 @@ def test_a_trial_reads_all_that_is_pasted_and_leaves_nothing(page, server):
         ("mail", "Re: worda\nDate: tomorrow\nthanks", "^a .*worda"),
         ("mail", "https://example.org/ wordb", "^b .*wordb"),
         ("mail", "Subject: Hi\nworda", "^a .*worda"),
-        ("text", "unheard of", "unsure"),
+        ("mail", "Sender: x@example.org\nSubject: Hi\n\nworda", "^a .*2 headers and a body"),
+        ("mail", "Sender: x@example.org\n\nwordb", "^b .*1 header and a body"),
+        ("mail", "To: whom it may concern, wordb\n\nThanks", "^b .*without headers.*wordb"),
+        ("mail", "To: x@example.org wordb", "^b .*without headers.*wordb"),
+        ("mail", "From: x@example.org\nDate: 1 May 2026 10:00", "no body.*No word was read"),
+        ("text", "worda", "unsure.*No word or value was read"),
         ("json", "{", "this is not JSON"),
         ("json", '{"txet": 1}', "did you mean 'text'"),
         ("json", json.dumps({"mail": "Subject: x\n\nworda", "label": "b"}), "^a .*worda"),
@@ -244,6 +201,9 @@ def test_broken_input_and_a_hundred_classes_can_be_read_on_a_phone(page, server)
     page.click("#alarm")
     expect(page.locator("#faults")).to_have_text(re.compile("^amountwrong type, now60"))
     expect(page.locator("#field-drift .past")).to_have_count(1)
+    server.post_all({"model": "fraud", "features": e["features"]} for e in payments(50))
+    expect(page.locator("#alarm")).to_be_hidden()
+    expect(page.locator("#faults")).to_contain_text("wrong type, until")
     expect(page.locator("#reads")).to_have_value("json")
     page.select_option("#model", "many")
     expect(page.locator("#mix")).to_contain_text("and 92 smaller")

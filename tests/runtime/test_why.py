@@ -34,3 +34,15 @@ def test_the_ledger_is_read_no_further_than_the_verdict(worker):
     worker.restart(snapshot=True)
     worker.state.store.delete(0, ledger.FEATURES, 64, 2**62)
     assert teachers(worker, "40") and max(map(int, teachers(worker, "40"))) < 40
+
+
+def test_with_many_classes_the_evidence_is_for_the_verdict_in_the_headline(start):
+    worker = start()
+    worker.send(*({"text": f"word{n % 9}", "label": n % 9} for n in range(90)))
+    given = worker.ask(id="asked", text="word0 quince")["label"]
+    worker.send(*({"text": f"word0 quince {n}", "label": 1 + n % 2} for n in range(60)))
+    answer = worker.command("why", id="asked")
+    today = answer["now"]["probabilities"]
+    assert given not in sorted(today, key=today.get)[-2:]
+    assert answer["prediction"]["label"] == answer["explanation"]["label"] == given
+    assert answer["explanation"]["against"] == answer["now"]["label"]

@@ -5,6 +5,7 @@ let address = {}; // the model, the view, and what is searched for
 let opened = null; // the address whose view has been loaded
 let heard = null; // when the worker last answered
 let listed = null; // which list of models the chooser holds
+let shownModel = null; // the figures on the screen, which are never of another model than the address
 let readsOf = null; // the model and form that "Read as" was set for
 
 function followAddress() {
@@ -16,11 +17,27 @@ function followAddress() {
     link.href = `?${queryOf({ model: address.model, view: link.dataset.view })}`;
     link.setAttribute("aria-current", link.dataset.view === address.view);
   }
-  if (address.model !== before || !before) {
-    unsure.latest = [];
-    showUnsure(true);
-    put($("#verdict"), empty("The verdict appears here, with the words that decided it."));
-  }
+  for (const list of document.querySelectorAll(".list")) unload(list);
+  if (address.model !== before || !before) forgetModel();
+}
+
+function forgetModel() {
+  shownModel = null;
+  document.body.classList.add("blank");
+  if ([...$("#model").options].some(({ value }) => value === address.model)) $("#model").value = address.model;
+  review.latest = [];
+  showReview(true);
+  unload($("#verdict"));
+  put($("#verdict"), empty("The verdict appears here, with the words that decided it."));
+}
+
+function showReader(live) {
+  reader = live.reader;
+  for (const right of ["teach", "manage"]) document.body.classList.toggle(`may-${right}`, reader.may.includes(right));
+  $("#sign-out").hidden = !sessionStorage.getItem("token");
+  $("#sign-out").title = `Signed in${reader.name ? ` as ${reader.name}` : ""}, with the rights: ${reader.may.join(", ")}`;
+  for (const note of document.querySelectorAll(".not-kept")) note.hidden = live.keeps_subjects;
+  say($("#my-source"), `given as ${reader.source}, the latest first`);
 }
 
 function go(values) {
@@ -69,33 +86,40 @@ function show(live, askedAt) {
     history.replaceState(null, "", `?${queryOf({ model: model.name, ...address })}`);
     followAddress();
   }
+  shownModel = model;
+  document.body.classList.remove("blank");
+  showReader(live);
+  $("[data-view=moves]").hidden = !live.sorts_mail;
   showModels(live.models_edition).catch(() => {}); // the next second tries again
   offer($("#classes"), model.classes);
   const form = JSON.stringify([model.name, model.reads]);
   if (readsOf !== form) [readsOf, $("#reads").value] = [form, model.reads];
   $("#message").placeholder = EXAMPLES[$("#reads").value];
 
-  showQuality(model, live.now);
+  showQuality(model, live);
   showModel(model);
   showInput(model);
-  showChallenger(model);
+  showChallenger(model, live.state);
   say($("#no-unsure"), live.lists_unsure
-    ? "No recent event is waiting for a second opinion."
+    ? "No recent event is waiting for a label."
     : "This list is turned off (monitoring.unsure_events).");
-  if (live.unsure) takeUnsure(live.unsure, live.labelled, askedAt); // unless the worker was taken up
-  if (live.unsure && opened !== address) VIEWS[(opened = address).view]();
+  if (!live.unsure) return; // the worker was taken up
+  takeReview(live.unsure, live.labelled, askedAt);
+  if (opened !== address) VIEWS[(opened = address).view]();
+  loadWhatFailed();
 }
 
-function askForToken(refused) {
+function askForToken(refusal) {
   sessionStorage.removeItem("token");
   showStatus("Locked", "warn");
-  say($("#facts"), "");
-  say($("#refused"), refused ? "The worker refused that token." : "");
+  say($("#refused"), refusal);
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
-  $("main").hidden = $("#chooser").hidden = $("#alarm").hidden = true;
+  $("main").hidden = $("#chooser").hidden = $("#sign-out").hidden = true;
   $("#sign-in").hidden = false;
   $("#token").focus();
-  opened = null;
+  opened = listed = null;
+  followAddress();
+  forgetModel();
 }
 
 async function refresh() {
@@ -104,13 +128,15 @@ async function refresh() {
   try {
     live = await get("v1/live", { model });
   } catch (error) {
-    if (error.status === 401) return token === sessionStorage.getItem("token") && askForToken(token !== null);
-    const old = heard ? ` The figures are from ${clock(heard)}.` : "";
+    if (token !== sessionStorage.getItem("token")) return;
+    if (error.status === 401) return askForToken(token === null ? "" : "The worker refused that token.");
+    if (error.status === 403 && token) return model ? go({}) : askForToken(`Refused: ${error.message}.`);
+    const old = shownModel ? ` The figures are from ${clock(heard)}.` : "";
     $("main").className = "stale";
     return showStatus("Disconnected", "bad", `Disconnected: ${reasonOf(error)}.${old} Trying again.`);
   }
   heard = Date.now() / 1000;
-  if (model === address.model) show(live, askedAt);
+  if (model === address.model && token === sessionStorage.getItem("token")) show(live, askedAt);
 }
 
 async function poll() {
@@ -131,7 +157,7 @@ function onSubmit(form, act) {
 onSubmit($("#sign-in"), () => {
   const token = $("#token").value.trim();
   $("#token").value = "";
-  if (/[^ -~]/.test(token)) return askForToken(true); // a header cannot carry it
+  if (/[^ -~]/.test(token)) return askForToken("The worker refused that token."); // a header cannot carry it
   sessionStorage.setItem("token", token);
   $("#sign-in").hidden = true;
   refresh();
@@ -144,13 +170,15 @@ $("nav").onclick = (click) => {
   click.preventDefault();
   go({ model: address.model, view });
 };
-$("#alarm").onclick = (click) => {
+$("#alarm").onclick = $("#drifted").onclick = (click) => {
   click.preventDefault();
   go({ model: address.model }).then(() => $("#input").scrollIntoView());
 };
 $("#model").onchange = ({ target }) => go({ ...address, model: target.value });
-$("#newer").onclick = () => showUnsure(true);
-$("#promote").onclick = confirmPromote;
+$("#newer").onclick = () => showReview(true);
+$("#promote").onclick = () => isEnabled($("#promote")) && confirmPromote(shownModel.challenger);
+$("#back").onclick = goBack;
+$("#sign-out").onclick = () => askForToken("");
 onpopstate = () => {
   followAddress();
   refresh();

@@ -1,9 +1,9 @@
 // The panels that only show what /v1/live says.
 
-const UNWATCHED = "This model is past monitoring.models. Name it in the settings to have it watched.";
+const UNWATCHED = "This model is past monitoring.models. Name it in the settings to have its input watched.";
 
-const quoted = (word) => (/^[\w:@.=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`); // for a shell
-const modelFlag = (name) => (name === "default" ? "" : ` --model=${quoted(name)}`);
+const quoted = (word) => (/^[\w:@./=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`); // for a shell
+const flags = (state, model) => ` --state=${quoted(state)}${model === "default" ? "" : ` --model=${quoted(model)}`}`;
 const figure = (value, unit) => [value, " ", html("small", {}, unit)];
 
 function showTile(id, value, unit, note, traffic, series) {
@@ -28,10 +28,10 @@ function showTraffic(live, stalled) {
     "since the start", named.join(", ") || "nothing was rejected", traffic, "rejected");
 }
 
-function showQuality({ name, version, rolling, curve, drifts, watched }, now) {
+function showQuality({ name, version, rolling, curve, drifts }, { now, state }) {
   $("#first-steps").hidden = Boolean(version);
   for (const id of ["#scores", "#curve", "#drift"]) $(id).hidden = !version;
-  if (!version) showFirstSteps(name);
+  if (!version) showFirstSteps(name, state);
   say($("#window"), rolling ? `over the last ${counted(rolling.count, "label")}` : "");
   const scores = !rolling ? [] : [
     figure(percent(rolling.accuracy, 1), "right"),
@@ -40,25 +40,24 @@ function showQuality({ name, version, rolling, curve, drifts, watched }, now) {
   ];
   put($("#scores"), scores.map((score) => html("p", { class: "figure" }, score)));
   if (rolling && curve.length) drawAccuracy($("#curve"), curve, drifts, now);
-  else put($("#curve"), empty(!watched ? UNWATCHED
-    : rolling ? "" : "No labels since this worker started. Accuracy needs labels to judge by."));
+  else put($("#curve"), empty(rolling ? "" : "No labels to judge by since this worker started."));
   const matrix = $("#confusion");
   put(matrix, rolling ? confusionTable(rolling, matrix.clientWidth) : empty("No labels to compare with yet."));
   const drift = drifts.at(-1);
-  const notes = [
+  const remarks = [
     drift && `Drift at ${clock(drift.time)}: errors rose from ${percent(drift.before, 1)} to ${percent(drift.after, 1)}.`,
-    !drift && rolling && watched && "No drift found.",
+    !drift && rolling && "No drift found.",
     curve.length && now - curve.at(-1)[0] > 60 && `The last label came ${duration(now - curve.at(-1)[0])} ago.`,
   ];
-  say($("#drift"), notes.filter(Boolean).join(" "));
+  say($("#drift"), remarks.filter(Boolean).join(" "));
   $("#drift").classList.toggle("warn", Boolean(drift) && now - drift.time < 3600);
 }
 
-function showFirstSteps(name) {
+function showFirstSteps(name, state) {
   const model = name === "default" ? {} : { model: name };
   const event = JSON.stringify({ ...model, text: "Win a prize", label: "spam" });
   const bearer = sessionStorage.getItem("token") ? ' -H "Authorization: Bearer $TOKEN"' : "";
-  say($("#teach-by-run"), `streamnb run${modelFlag(name)} events.jsonl`);
+  say($("#teach-by-run"), `streamnb run${flags(state, name)} events.jsonl`);
   say($("#teach-by-http"), `curl ${new URL("v1/events", location.href)}${bearer} --json ${quoted(event)}`);
 }
 
@@ -103,5 +102,7 @@ function showInput({ input, watched }) {
     html("p", { class: "figure" }, figure(spread.toFixed(2), "across the middle 80%")),
     html("p", { class: "quiet" }, "Near 0, the model gives every event the same score: it cannot tell them apart."),
   ]);
+  const drifted = drift.filter(([, distance]) => distance > input.drifted).length;
   $("#alarm").hidden = !input.is_broken;
+  $("#drifted").hidden = input.is_broken || !drifted;
 }

@@ -16,44 +16,6 @@ function openHistory() {
   listEvents($("#verdicts"), "v1/live/verdicts", query, none);
 }
 
-/** Asks before a change. `preview` and `change` each resolve to a sentence; a preview of null means "nothing to do". */
-async function confirmChange({ question, verb, preview, change }) {
-  const [dialog, button] = [$("#confirm"), $("#go-on")];
-  const tell = (text, kind = "") => Object.assign($("#preview"), { textContent: text, className: kind });
-  const run = button.onclick = async () => {
-    if (!isEnabled(button)) return;
-    enable(button, false);
-    say($("#cancel"), "Close");
-    tell("Working. Closing this does not stop it.");
-    const shown = await change().then((text) => [text, "good"], (error) => [`Not confirmed: ${reasonOf(error)}`, "bad"]);
-    if (button.onclick === run) tell(...shown);
-    VIEWS[address.view]();
-  };
-  say($("#question"), question);
-  say($("#cancel"), "Cancel");
-  say(button, verb);
-  enable(button, false);
-  tell("Working out what would change…");
-  dialog.showModal();
-  const shown = await preview().then((text) => [text ?? "Nothing would change.", "", text], (error) => [reasonOf(error), "bad"]);
-  if (button.onclick !== run) return;
-  tell(...shown);
-  enable(button, shown[2]);
-}
-
-function confirmUndo(source) {
-  const { model } = address;
-  const undo = (dry_run) => command("v1/live/undo", { model, source, dry_run });
-  const effect = ({ removed, restored, frozen }) => `${counted(removed, "lesson")} removed, ${counted(restored, "earlier label")} in force again.`
-    + (frozen ? ` The model's ${counted(frozen, "frozen lesson")} cannot be taken back.` : "");
-  confirmChange({
-    question: `Take back every label that ${source} gave to ${model}?`,
-    verb: "Undo",
-    preview: () => undo(true).then((would) => (would.labels ? `${counted(would.labels, "label")} would go for good: ${effect(would)}` : null)),
-    change: () => undo(false).then((done) => `Took back ${counted(done.labels, "label")}: ${effect(done)}`),
-  });
-}
-
 function openSources() {
   const { model } = address;
   const choose = (source) => {
@@ -63,17 +25,24 @@ function openSources() {
     else put($("#source-lessons"), empty("Choose a source to see its labels."));
   };
   choose(null);
-  load($("#source-list"), get("v1/live/sources", { model }), (sources) => bars(
+  load($("#source-list"), () => get("v1/live/sources", { model }), (sources) => bars(
     sources.map(([source, lessons]) => [
       html("button", { class: "link clip", value: source, title: source, onclick: () => choose(source) }, source),
       ...bar("", lessons / (sources[0][1] || 1), number(lessons)).slice(1),
-      html("button", { class: "small", "aria-label": `Undo ${source}`, onclick: () => confirmUndo(source) }, "Undo…"),
+      html("button", { class: "small manage", "aria-label": `Undo ${source}`, onclick: () => confirmUndo(source) }, "Undo…"),
     ]),
     "Nobody has taught this model yet."));
 }
 
 function openSuspects() {
-  listEvents($("#suspect-lessons"), "v1/live/lessons", { model: address.model, suspect: true }, empty("No label is suspect."));
+  const none = shownModel.kind === "classic"
+    ? empty("A classic model does not judge its labels, so it cannot tell which are suspect. An adaptive one can.")
+    : empty("No label is suspect.");
+  listEvents($("#suspect-lessons"), "v1/live/lessons", { model: address.model, suspect: true }, none);
+}
+
+function openMine() {
+  listEvents($("#my-lessons"), "v1/live/mine", { model: address.model }, empty(`This model has no label by ${reader.source}.`));
 }
 
 function judgement({ labels, model_errors: own, challenger_errors: other, significant }) {
@@ -84,12 +53,13 @@ function judgement({ labels, model_errors: own, challenger_errors: other, signif
   return significant ? [`${text} That is more than chance.`, other < own ? "good" : "bad"] : [`${text} That could be chance.`, ""];
 }
 
-function showChallenger({ name, challenger }) {
+function showChallenger({ name, challenger }, state) {
   $("#promote").hidden = !challenger;
-  enable($("#promote"), challenger?.ready);
+  enable($("#promote"), Boolean(challenger?.ready));
+  say($("#promote"), challenger?.rollback ? "Roll back…" : "Promote…");
   if (!challenger) {
     return put($("#comparison"), empty("This model has no challenger. Build one from its lessons, with other settings, as in ",
-      html("code", {}, `streamnb challenge${modelFlag(name)} --set window=5000`), ". It scores in the shadow, and never answers."));
+      html("code", {}, `streamnb challenge${flags(state, name)} --set window=5000`), ". It scores in the shadow, and never answers."));
   }
   const { labels, settings } = challenger;
   const [text, kind] = challenger.ready ? judgement(challenger) : ["It is being built from the model's lessons.", "quiet"];
@@ -98,19 +68,9 @@ function showChallenger({ name, challenger }) {
     html("p", { class: "figure" }, figure(labels ? percent(1 - errors / labels, 1) : "–", `right, with ${counted(errors, "error")}`)),
     settings.map((row) => html("p", {}, html("code", {}, `${row[0]} = ${JSON.stringify(row[at])}`))));
   put($("#comparison"), html("p", { class: kind }, text), html("div", { class: "pair" },
-    side("The model, which answers", challenger.model_errors, 1), side("The challenger", challenger.challenger_errors, 2)));
+    side("The model, which answers", challenger.model_errors, 1), side(challenger.rollback ? "The challenger, which answered before" : "The challenger", challenger.challenger_errors, 2)));
 }
 
-function confirmPromote() {
-  const { model } = address;
-  if (isEnabled($("#promote"))) {
-    confirmChange({
-      question: `Let the challenger answer for ${model}?`,
-      verb: "Promote",
-      preview: async () => "The two change places, on every worker. Promoting again is the rollback.",
-      change: () => command("v1/live/promote", { model }).then(() => "Promoted. The former model is now the challenger."),
-    });
-  }
-}
-
-const VIEWS = { overview() {}, history: openHistory, sources: openSources, suspects: openSuspects, challenger() {} };
+const VIEWS = {
+  overview() {}, history: openHistory, moves: openMoves, mine: openMine, sources: openSources, suspects: openSuspects, challenger() {},
+};

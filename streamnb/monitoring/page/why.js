@@ -1,14 +1,14 @@
-// Why a verdict was given: for an event in a list, and for a message that is tried.
+// Why a verdict was given: its evidence, and the lessons behind it.
 
 function evidence(explanation) {
   const fields = explanation.fields.filter(({ score }) => Math.abs(score) >= 0.005);
   const largest = Math.max(...fields.map(({ score }) => Math.abs(score)));
   const faint = Math.max(...fields.flatMap(({ terms }) => terms.map(({ score }) => Math.abs(score)))) / 10;
-  const rows = fields.slice(0, 7).map(({ field, score, terms }) => {
+  const rows = fields.slice(0, 7).map(({ field, score, terms, note }) => {
     if (terms.length === 1 && terms[0].score === score) { // a value, or a single word
       const value = Number(terms[0].term);
       const shown = Number.isFinite(value) && !Number.isInteger(value) ? Number(value.toPrecision(5)) : terms[0].term;
-      return bar(`${field}: ${shown}`, score / largest, signed(score));
+      return [...bar(`${field}: ${shown}`, score / largest, signed(score)), note && html("div", { class: "terms quiet" }, note)];
     }
     const chips = terms.filter((term) => Math.abs(term.score) >= faint).slice(0, 6).map((term) =>
       html("span", { class: term.score < 0 ? "against" : "" }, `${term.term} ${signed(term.score)}`));
@@ -20,85 +20,111 @@ function evidence(explanation) {
   return [html("p", { class: "quiet" }, odds), html("div", { class: "bars" }, ...rows)];
 }
 
-function verdictLine({ label, status, probabilities, needs }) {
+function verdictLine({ label, status, probabilities, needs, rule, audit, unfamiliar }) {
   if (label === null) return html("p", { class: "quiet" }, "No verdict: the model had no lessons.");
+  const remarks = [
+    needs && `It needs more lessons of ${needs}.`,
+    unfamiliar && "It is like no lesson.",
+    audit && "It was marked for audit.",
+  ];
   return html("div", { class: "line" },
-    html("p", { class: "figure" }, `${label} ${chance(probabilities[label], 1)}`),
+    html("p", { class: "figure" }, rule ? label : `${label} ${chance(probabilities[label], 1)}`),
     html("span", { class: status === "ok" ? "pill good" : "pill warn" }, status.replace("_", " ")),
-    needs && html("span", { class: "quiet" }, `It needs more lessons of ${needs}.`));
+    html("span", { class: "quiet" }, remarks.filter(Boolean).join(" ")));
 }
 
-const part = (heading, content) => [html("h3", {}, heading), ...content];
+const part = (heading, content) => (content.length ? [html("h3", {}, heading), ...content] : []);
+const notes = (sentences, kind = "") => sentences.map((sentence) => html("p", { class: `quiet note ${kind}` }, sentence));
 
-function lessonsBehind(lessons) {
+function lessonTable(lessons, valueOf, follow) {
   const rows = lessons.map((lesson) => {
     const given = lesson.history.at(-1);
-    const about = [describe(given), given.time && clock(given.time), lesson.suspect && "suspect", lesson.words.join(", ")];
+    const about = [describe(given), given.time && clock(given.time), lesson.suspect && "suspect", lesson.words?.join(", ")];
     return [
-      html("button", { class: "link clip", title: `Why? ${lesson.id}`, onclick: () => openWhy(lesson) }, lesson.title || lesson.id),
+      html("button", { class: "link clip", title: `Why? ${lesson.id}`, onclick: () => follow(lesson) }, lesson.subject || lesson.id),
       clipped("span", about.filter(Boolean).join(" · "), "quiet"),
-      html("span", { class: "value" }, signed(lesson.score)),
+      html("span", { class: "value" }, valueOf(lesson)),
     ];
   });
-  return rows.length ? part("The lessons that did most for it", [html("div", { class: "bars lessons" }, ...rows)]) : [];
+  return rows.length ? [html("div", { class: "bars lessons" }, ...rows)] : [];
 }
+
+const lessonsBehind = ({ lessons, nearest }, follow) => [
+  ...part("The lessons that are most like it, by distance", lessonTable(nearest, ({ distance }) => distance.toFixed(2), follow)),
+  ...part("The lessons that did most for it", lessonTable(lessons, ({ score }) => signed(score), follow)),
+];
 
 function labelsGiven(history) {
   const rows = history.map((given) => html("li", {}, describe(given), given.time && html("span", { class: "quiet" }, ` ${clock(given.time)}`)));
-  return rows.length ? part("Its labels, the oldest first", [html("ol", {}, rows)]) : [];
+  return part("Its labels, the oldest first", rows.length ? [html("ol", {}, rows)] : []);
 }
 
-/** `onClose` is told the event's labels, which may have changed here. */
-function openWhy({ model, id }, onClose) {
-  const [dialog, box] = [$("#why"), $("#reasons")];
-  if (!dialog.open) {
-    dialog.onclose = () => onClose && get("v1/live/labels", { model, id }).then(onClose, () => {});
-    dialog.showModal();
-  }
-  $("#why button").focus();
-  put(box, empty("Tracing the verdict…"));
-  load(box, get("v1/live/why", { model, id }), ({ event, prediction, now, explanation, words_known, lessons }) => [
-    clipped("b", event.title || id, "name"),
-    html("p", { class: "quiet" }, [event.detail, event.title && `id ${id}`, `model ${model}`].filter(Boolean).join(" · ")),
+function otherVerdicts({ verdicts, verdict: shown, prediction: { id } }) {
+  const rows = verdicts.map(({ number, model, time, label, source, recipients }) => html("li", {},
+    html("button", { class: "link", "aria-current": number === shown, onclick: () => followWhy({ model, id, number }) }, label ?? "no verdict"),
+    html("span", { class: "quiet" }, [` ${clock(time)}`, (source || recipients) && `for ${source || recipients}`, `in ${model}`].filter(Boolean).join(" · "))));
+  return part("All its verdicts, the newest first", rows.length > 1 ? [html("ol", { reversed: "" }, rows)] : []);
+}
+
+function asGiven({ prediction, now, scored, verdicts, verdict }) {
+  const words = verdicts.find(({ number }) => number === verdict)?.words ?? [];
+  return [
     verdictLine(prediction),
+    scored && html("p", { class: "quiet" }, `Given ${clock(scored)}.`),
+    words.length > 0 && html("div", { class: "terms deciding" }, html("b", {}, "Decided by"), words.map((word) => html("span", {}, word))),
     now.label !== null && now.version !== prediction.version && html("p", { class: "quiet" },
       `The model has changed since, and now says ${now.label} ${chance(now.probabilities[now.label], 1)}.`),
-    labeller(event),
-    ...labelsGiven(event.history),
-    ...(explanation ? part("The evidence, as the model is now", evidence(explanation)) : []),
-    explanation && !words_known && html("p", { class: "quiet" }, "Its words are no longer known. To see them, try the message itself."),
-    ...lessonsBehind(lessons),
-  ]);
+  ];
 }
 
-const EXAMPLES = {
-  mail: "From: someone@example.org\nSubject: Lunch?\n\nPaste a whole message, or only its text.",
-  text: "Paste some text.",
-  json: '{"features": {"height": 5.5, "plan": "pro"}}',
-};
-const HEADERS = /^(?:From \S+ .*\n)?(?:[\w-]+:.*(?:\n|$)(?:[ \t].*\n)*)+/;
-const KNOWN_HEADER = /^(?:from|to|subject|date|received|return-path|message-id|content-type):/im;
-const FIRST_HEADER = /^(?:From |(?:from|to|cc|subject|date|received|\w+-[\w-]+):)/i;
+const reasonsFor = (answer) => [
+  ...labelsGiven(answer.history),
+  ...otherVerdicts(answer),
+  ...part("The evidence, as the model is now", answer.explanation ? evidence(answer.explanation) : []),
+  ...notes(answer.notes),
+  ...lessonsBehind(answer, followWhy),
+];
 
-/** "URGENT: act now" has the form of a header, so headers must begin as mail does, and hold a known one. */
-function asMail(pasted) {
-  const text = pasted.trimStart();
-  const [head] = text.match(HEADERS) ?? [""];
-  const body = text.slice(head.length);
-  const endsClearly = /^\n/.test(body) || KNOWN_HEADER.test(head.trimEnd().split("\n").at(-1));
-  if (!FIRST_HEADER.test(head) || !KNOWN_HEADER.test(head) || !endsClearly) return `Subject:\n\n${text}`;
-  return `${head.trimEnd()}\n\n${body.trimStart()}`;
+const trail = []; // the events that were followed in the dialog; the last is shown
+
+/** `onClose` is told the event's labels, which may have changed here. */
+function openWhy({ model, id, number }, onClose) {
+  const dialog = $("#why");
+  dialog.onclose = () => {
+    if (!dialog.open) unload($("#reasons"));
+    if (onClose) get("v1/live/labels", { model, id }).then(onClose, () => {});
+  };
+  dialog.showModal();
+  trail.length = 0;
+  followWhy({ model, id, number });
 }
 
-function tryMessage() {
-  const [pasted, reads] = [$("#message").value, $("#reads").value];
-  let event;
-  try {
-    event = reads === "text" ? { text: pasted } : reads === "mail" ? { mail: asMail(pasted) } : JSON.parse(pasted);
-  } catch (error) {
-    return put($("#verdict"), html("p", { class: "empty bad" }, `No verdict: this is not JSON (${error.message})`));
-  }
-  const id = `trial ${Math.random()}`; // under its own id, a message that was taught has its old verdict
-  load($("#verdict"), post("v1/why", { ...event, id, model: address.model }), ({ prediction, explanation, lessons }) =>
-    [verdictLine(prediction), ...(explanation ? evidence(explanation) : []), ...lessonsBehind(lessons)]);
+function followWhy(event) {
+  trail.push(event);
+  const { model, id, number: verdict } = event;
+  const ask = () => get("v1/live/why", { model, id, verdict });
+  const [given, reasons] = [html("div"), html("div")];
+  const redraw = (answer) => {
+    put(given, asGiven(answer));
+    return reasonsFor(answer);
+  };
+  $("#back").hidden = trail.length < 2;
+  $("#close-why").focus();
+  put($("#reasons"), empty("Tracing the verdict…"));
+  load($("#reasons"), ask, (answer) => {
+    const { title, detail, message_id } = answer.event;
+    put(reasons, redraw(answer));
+    return [
+      clipped("b", answer.subject || title || id, "name"),
+      html("p", { class: "quiet" }, [detail, message_id, title && `id ${id}`, `model ${model}`].filter(Boolean).join(" · ")),
+      labeller(answer.event, () => load(reasons, ask, redraw)),
+      given,
+      reasons,
+    ];
+  });
+}
+
+function goBack() {
+  trail.pop();
+  followWhy(trail.pop());
 }

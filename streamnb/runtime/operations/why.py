@@ -20,6 +20,7 @@ from streamnb.runtime.operations.subjects import described, past_verdicts, with_
 from streamnb.runtime.operations.teachers import strongest
 from streamnb.runtime.past import About, Verdict
 from streamnb.runtime.ports import Batch, Pending
+from streamnb.runtime.sender_rules import REASONS
 from streamnb.runtime.worker import Worker
 
 _RECENT, _DECIDING = 20, 8
@@ -73,6 +74,8 @@ def why(
     answer = _verdicts(worker, case, kept, verdict)
     answer |= {key: text for key, text in about.items() if key in About._fields}
     answer["verdicts"] = list(map(_listed, past))
+    if reason := REASONS.get(answer["prediction"].get("rule", "")):
+        answer["notes"].append(f"Its sender had a say in the verdict: {reason}.")
     if case.features:
         spelled = _spelled(worker, case, kept, answer)
         yield from _explain(worker, case, spelled, answer)
@@ -258,7 +261,8 @@ def _as_kept(verdict: Verdict) -> dict[str, Any]:
 
 
 def _listed(verdict: Verdict) -> dict[str, Any]:
-    speaking = [word.term for word in verdict.words or () if word.score > 0]
+    deciding = [] if "rule" in verdict.marks else verdict.words or []
+    speaking = [word.term for word in deciding if word.score > 0]
     return {
         "number": verdict.number,
         "time": iso(verdict.time),

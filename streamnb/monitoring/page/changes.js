@@ -1,0 +1,72 @@
+// Changes to a whole model. Each is shown first, and the worker holds the confirmation to what was shown.
+
+/**
+ * `preview` resolves to `{ text, guard }`, or to null if there is nothing to do.
+ * `change` takes that guard, and resolves to a sentence.
+ */
+async function confirmChange({ question, verb, preview, change }) {
+  const [dialog, button] = [$("#confirm"), $("#go-on")];
+  const tell = (text, kind = "") => Object.assign($("#preview"), { textContent: text, className: kind });
+  const refusal = (error) => (error.status === 409
+    ? [`Nothing was done: ${error.message}. Close this, and look again.`, "warn"]
+    : [`Not confirmed: ${reasonOf(error)}`, "bad"]);
+  let shown;
+  const run = button.onclick = async () => {
+    if (!isEnabled(button)) return;
+    enable(button, false);
+    say($("#cancel"), "Close");
+    tell("Working. Closing this does not stop it.");
+    const said = await change(shown.guard).then((text) => [text, "good"], refusal);
+    if (button.onclick === run) tell(...said);
+    VIEWS[address.view]();
+  };
+  say($("#question"), question);
+  say($("#cancel"), "Cancel");
+  say(button, verb);
+  enable(button, false);
+  tell("Working out what would change…");
+  dialog.showModal();
+  try {
+    const found = await preview();
+    if (button.onclick !== run) return;
+    shown = found;
+    tell(shown?.text ?? "Nothing would change.");
+    enable(button, Boolean(shown));
+  } catch (error) {
+    if (button.onclick === run) tell(reasonOf(error), "bad");
+  }
+}
+
+function inLayers({ models }, model) {
+  const layers = Object.keys(models).filter((name) => name !== model).length;
+  return layers ? ` That includes ${counted(layers, "layer")}.` : "";
+}
+
+function confirmUndo(source) {
+  const { model } = address;
+  const undo = (more) => command("v1/undo", { model, source, ...more });
+  const effect = (tally) => `${counted(tally.removed, "lesson")} removed, ${counted(tally.restored, "earlier label")} in force again.`
+    + inLayers(tally, model)
+    + (tally.frozen ? ` The model's ${counted(tally.frozen, "frozen lesson")} cannot be taken back.` : "");
+  confirmChange({
+    question: `Take back every label that ${source} gave to ${model}?`,
+    verb: "Undo",
+    preview: async () => {
+      const would = await undo({ dry_run: true });
+      return would.labels ? { text: `${counted(would.labels, "label")} would go for good: ${effect(would)}`, guard: {} } : null;
+    },
+    change: (guard) => undo(guard).then((done) => `Took back ${counted(done.labels, "label")}: ${effect(done)}`),
+  });
+}
+
+function confirmPromote({ number: challenger, rollback }) {
+  const { model } = address;
+  confirmChange({
+    question: rollback ? `Roll ${model} back to the model that answered before?` : `Let the challenger answer for ${model}?`,
+    verb: rollback ? "Roll back" : "Promote",
+    preview: async () => ({ text: "The two change places, on every worker. The other goes on learning, so this can be reversed.", guard: { challenger } }),
+    change: (guard) => command("v1/promote", { model, ...guard }).then(() => (rollback
+      ? "Rolled back. The model that was promoted is the challenger again."
+      : "Promoted. The former model is now the challenger.")),
+  });
+}

@@ -1,0 +1,165 @@
+"""People at work on the live page, alone and beside each other."""
+
+import json
+import re
+import subprocess
+
+from playwright.sync_api import expect
+
+from tests.monitoring.browsing import row_of, visit
+from tests.monitoring.watching import lessons
+from tests.server import serving
+from tests.support import COMMAND, environment, free_port, wait_for
+from tests.transport.imap.server import dovecot
+from tests.transport.imap.user import JUNK, User
+
+
+def labels_of(server, model, id):
+    history = server.http.get("/v1/why", params={"model": model, "id": id}).json()["history"]
+    return [(given["label"], given["source"]) for given in history]
+
+
+def test_quick_clicks_all_count_and_taking_back_goes_one_step_even_after_a_flood(page, server):
+    model = {"model": "clicks"}
+    server.post({"id": "first", "text": "unheard of", **model})
+    server.post({"id": "second", "text": "nor this", **model})
+    visit(page, server, **model)
+    row = row_of(page, "unheard of")
+    row_of(page, "nor this").get_by_label("Another label").fill("e")
+    page.keyboard.press("Enter")
+    expect(row.locator("button[value=e]")).to_be_visible()  # a class that came after the verdict
+    server.post_all(lessons(100, "abcd", **model))
+    expect(row.locator(".classes button")).to_have_count(5)
+
+    held = []
+    page.route("**/v1/events", lambda route: held.append(route), times=1)
+    row.locator("button[value=d]").click()
+    row.locator("button[value=c]").click()
+    expect(row.get_by_role("status")).to_have_text("Saving c…")
+    wait_for(lambda: page.wait_for_timeout(20) or held, "the first request")
+    held[0].continue_()
+    expect(row.get_by_role("status")).to_have_text("Corrected to c.")
+    assert labels_of(server, "clicks", "first") == [("d", "live-page"), ("c", "live-page")]
+
+    server.post_all({"text": f"flood{n}", **model} for n in range(150))
+    page.reload()
+    page.get_by_role("link", name="Your labels").click()
+    expect(page.locator("#my-lessons .link")).to_have_text(["unheard of", "nor this"])
+    row = row_of(page, "unheard of", "#my-lessons")
+    row.get_by_text("Take it back").click()
+    expect(row.get_by_role("status")).to_have_text("Taken back. It is d (by live-page) again.")
+    assert labels_of(server, "clicks", "first") == [("d", "live-page")]
+    row.get_by_text("Take it back").click()
+    expect(row.get_by_role("status")).to_have_text("Taken back. It has no label.")
+
+
+def test_why_follows_a_correction_and_leads_back_from_a_lesson(page, server):
+    model = {"model": "traced"}
+    server.post_all(lessons(100, **model))
+    server.post({"id": "asked", "text": "worda please", **model})
+    visit(page, server, view="history", text="please", **model)
+    row_of(page, "worda please", "#verdicts").locator(".link").click()
+    reasons = page.locator("#reasons")
+    expect(reasons.locator(".deciding")).to_contain_text("worda")
+    expect(page.locator("#back")).to_be_hidden()
+    reasons.locator(".lessons .link").first.click()
+    expect(reasons.locator(".name")).to_have_text("worda")
+    page.click("#back")
+    expect(reasons.locator(".name")).to_have_text("worda please")
+    reasons.locator("button[value=b]").click()
+    expect(reasons).to_contain_text("The model has changed since, and now says b")
+    expect(reasons.locator("ol")).to_contain_text("b (by live-page)")
+    expect(reasons.locator(".state")).to_have_text("Learned as b.")
+
+
+def test_a_lost_connection_shows_no_other_models_figures_and_lists_come_back(page, server):
+    server.post_all([*lessons(33, model="plain"), *lessons(44, model="beside")])
+    visit(page, server, model="beside")
+    expect(page.locator("#facts")).to_contain_text("44 lessons")
+    expect(page.locator("#model option[value=plain]")).to_be_attached()
+    page.route("**/v1/**", lambda route: route.abort())
+    page.select_option("#model", "plain")
+    expect(page.locator("#status")).to_have_text("Disconnected")
+    assert not re.search(r"44|\d%", page.inner_text("body"))
+    page.unroute("**/v1/**")
+    expect(page.locator("#facts")).to_contain_text("33 lessons")
+
+    page.route("**/v1/live/lessons?*", lambda route: route.abort())
+    page.get_by_role("link", name="Suspects").click()
+    expect(page.locator("#suspect-lessons")).to_contain_text("That failed")
+    page.unroute("**/v1/live/lessons?*")
+    expect(page.locator("#suspect-lessons")).to_contain_text("classic model does not judge")
+
+
+def test_a_named_token_labels_under_its_name_and_is_offered_only_what_it_may_do(page, tmp_path):
+    tokens = {
+        "ann": {"token": "ann-key", "may": ["read", "teach"], "models": ["tickets"]},
+        "guest": {"token": "guest-key", "may": ["read"]},
+        "router": {"token": "router-key", "may": ["score"]},
+    }
+
+    def sign_in(name):
+        page.fill("#token", f"{name}-key")
+        page.keyboard.press("Enter")
+
+    with serving(tmp_path, http__token="all", http__tokens=json.dumps(tokens)) as server:
+        server.post_all([*lessons(30, model="tickets"), *lessons(60, model="salaries")])
+        server.post({"id": "t1", "model": "tickets", "text": "unheard of"})
+        visit(page, server, model="salaries")
+        sign_in("router")
+        expect(page.locator("#refused")).to_contain_text("'router' may not read")
+        sign_in("ann")
+        expect(page.locator("#model option")).to_have_text(["tickets"])
+        row_of(page, "unheard of").locator("button[value=a]").click()
+        expect(page.locator("#unsure .state")).to_have_text("Learned as a.")
+        assert labels_of(server, "tickets", "t1") == [("a", "ann")]
+        page.get_by_role("link", name="Sources").click()
+        expect(page.locator("#source-list")).to_contain_text("ann")
+        expect(page.get_by_label("Undo ann")).to_be_hidden()
+        expect(page.locator("#sources .not-kept")).to_contain_text("keep_subjects = true")
+
+        page.click("#sign-out")
+        sign_in("guest")
+        page.get_by_role("link", name="History").click()
+        expect(page.locator("#verdicts .state").first).to_have_text("Labelled a (by ann)")
+        assert page.locator("#verdicts .choices button:visible").count() == 0
+
+
+def test_a_message_that_imap_junked_is_explained_and_put_back(page, tmp_path):
+    with dovecot() as mail_server:
+        (user := User(mail_server)).live_through_history()
+        account = {f"imap__{key}": value for key, value in mail_server.settings(user.name).items()}
+        env = environment(**account, state=tmp_path, monitoring__keep_subjects=True)
+        address, log = f"127.0.0.1:{free_port()}", tmp_path / "log"
+        command = [*COMMAND, "imap", "--http", address]
+        with (
+            log.open("w") as file,
+            subprocess.Popen(command, env=env, stdout=file, stderr=file) as run,
+        ):
+            try:
+                wait_for(lambda: "New mail" in log.read_text() or run.poll() is not None)
+                spam = user.receive("spam", To="Ann <ann@home.example>")
+                wait_for(lambda: user.folders_of(spam) == [JUNK], "the filing")
+                page.goto(f"http://{address}/?view=history&text=ANN@home")
+                expect(row_of(page, spam, "#verdicts").first).to_contain_text("judged spam")
+                page.get_by_role("link", name="Moves").click()
+                row = row_of(page, spam, "#move-list")
+                expect(row).to_contain_text(
+                    f"spam@example.org · Moved to {JUNK}: it looks like spam"
+                )
+                row.locator(".link").click()
+                expect(page.locator("#reasons .deciding")).to_contain_text(
+                    re.compile("casino|pills|prize|spam")
+                )
+                expect(page.locator("#reasons .lessons")).to_contain_text(re.compile(r"spam\d{3}x"))
+                page.keyboard.press("Escape")
+                row.get_by_text("Put it back").click()
+                expect(row).to_contain_text("It is back in the inbox")
+                assert user.folders_of(spam) == ["INBOX"]
+                page.get_by_role("link", name="History").click()
+                expect(row_of(page, spam, "#verdicts").first).to_contain_text(
+                    "Labelled ham (by imap:"
+                )
+            finally:
+                run.terminate()
+        user.client.shutdown()
