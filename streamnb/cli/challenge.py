@@ -31,6 +31,11 @@ def challenge(
     if drop and (changes or without_frozen):
         raise StreamnbError("--drop goes without --set and --without-frozen")
     settings = dict(map(_setting, changes or ()))
+    if isinstance(encoder := settings.get("encoder"), str) and encoder:
+        from streamnb.features.encoder import find
+
+        # Here a download shows its progress and holds up no worker, and a path can be relative.
+        settings["encoder"] = find(encoder).name
     with connected(state, config) as worker, progress_bar("challenge") as move:
         name = one_model(worker, model)
         if drop:
@@ -46,6 +51,8 @@ def challenge(
         "It learns beside the model, and never answers. `streamnb inspect` compares the two, and "
         "`streamnb promote` swaps them."
     )
+    if settings.get("encoder"):
+        print("Texts are not kept, so the encoder adds to the lessons that come from now on.")
 
 
 def promote(model: OneModelFlag = None, state: StateFlag = None, config: ConfigFlag = None) -> None:
@@ -63,6 +70,8 @@ def promote(model: OneModelFlag = None, state: StateFlag = None, config: ConfigF
 def differences(old: dict[str, Any], new: dict[str, Any]) -> str:
     """Between two specs."""
     changed = (key for key in new if new[key] != old[key])
+    if new.get("encoder") != old.get("encoder"):  # then the digest goes without saying
+        changed = (key for key in changed if key != "encoder_digest")
     names = {"version": "arithmetic"}
     said = [f"{names.get(key, key)} {new[key]!r} in place of {old[key]!r}" for key in changed]
     return printable(", ".join(said)) or "the same settings"

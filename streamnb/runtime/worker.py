@@ -82,8 +82,7 @@ class Worker:
             self._say_what_freezes(limits["ledger_lessons"])
             self.replica.submit(SetLimits(limits))
             self.replica.intake.commit()
-        for name in self.fold.models:
-            self.rules.of(name)  # which warns of other settings
+        self.rules.start()
         self._complete()
 
     def process(self, batches: Sequence[Batch], teach: bool = True) -> list[Answer]:

@@ -17,7 +17,6 @@ from streamnb.features.extract import Style
 from streamnb.log import records
 from streamnb.log.codec import RECORD_BYTES
 from streamnb.log.spec import ModelSpec
-from streamnb.models import registry
 from streamnb.packing import TEXT
 from streamnb.runtime.operations.common import WAITING, Slices, chosen, model_named
 from streamnb.runtime.upkeep import LEAST_FREE_BYTES
@@ -86,7 +85,7 @@ def challenge(
     worker: Worker, model: str, settings: dict[str, Any], without_frozen: bool = False
 ) -> Slices:
     named = model_named(worker.fold, model)
-    spec = _challenger_spec(named, settings)
+    spec = _challenger_spec(worker, named, settings)
     own, held = named.learner.facts, named.ledger.head - named.facts.floor
     lost = own.frozen or (named.facts.floor if named.model.spec.window else 0)
     if lost and spec != named.model.spec and not (0 < spec.window <= held or without_frozen):
@@ -222,7 +221,7 @@ def _need(worker: Worker, size: int) -> None:
         )
 
 
-def _challenger_spec(named: NamedModel, settings: dict[str, Any]) -> ModelSpec:
+def _challenger_spec(worker: Worker, named: NamedModel, settings: dict[str, Any]) -> ModelSpec:
     for key in settings.keys() - Learning.model_fields.keys():
         if key in ModelSettings.model_fields:
             reason = f"{key} needs no challenger: change the setting, and restart the worker"
@@ -231,9 +230,7 @@ def _challenger_spec(named: NamedModel, settings: dict[str, Any]) -> ModelSpec:
         raise Rejected("invalid", f"a model has no setting {key!r}; did you mean {hint!r}?")
     own = named.model.spec
     try:
-        spec = registry.newest_spec(
-            Learning(**own.model_dump(include=set(Learning.model_fields)) | settings)
-        )
+        spec = worker.rules.challenger_spec(own, settings)
     except ValidationError as error:
         first = error.errors()[0]
         why = first["msg"].removeprefix("Value error, ")
