@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from pydantic import ConfigDict, ValidationError, validate_call
 
 from streamnb.errors import Rejected
-from streamnb.runtime.operations import changing, inputs, inspecting, lessons, why
+from streamnb.runtime.operations import changing, inputs, inspecting, lessons, rescore, why
 from streamnb.runtime.operations.common import WAITING, Slices
 from streamnb.runtime.worker import Worker
 
@@ -24,6 +24,7 @@ _READING: dict[str, Callable[..., Slices]] = {
     "models": inspecting.models,
     "lessons": lessons.lessons,
     "why": why.why,
+    "rescore": rescore.rescore,
     "preview": changing.preview,
     "streams": inputs.streams,
 }
