@@ -3,8 +3,8 @@
 python -m benchmarks.speed spamassassin.jsonl.xz sms.jsonl.xz elec2.csv.xz
 python -m benchmarks.speed ~/Maildir --only files --only listeners
 
-An input is anything with labels that `streamnb run` reads. `listeners` and `workers` use the
-first that holds mail; `growth`, `upkeep`, `soak` and `worst` make up their own.
+An input is anything with labels that `streamnb run` reads. `listeners` uses the first that
+holds mail; `growth`, `upkeep`, `soak` and `worst` make up their own.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchmarks import footprint, kafka, listeners, peers, throughput, upkeep
+from benchmarks import footprint, kafka, kafka_workers, listeners, peers, throughput, upkeep
 from benchmarks.worst_inputs import worst_inputs
 from streamnb.errors import StreamnbError
 
@@ -35,9 +35,11 @@ def rows(paths: Sequence[Path], parts: Sequence[str], rounds: int, soak: int) ->
     for path, events in inputs.items() if "kafka" in parts else ():
         if peers.text_of(json.loads(events[0])):
             yield from kafka.measure(path.name, events, rounds)
-    for name, measure in (("listeners", listeners.measure), ("workers", kafka.scaling)):
-        if name in parts:
-            yield from measure(mail, rounds) if mail else [f"{name}: no input holds mail"]
+    for path, events in inputs.items() if "workers" in parts else ():
+        if peers.text_of(json.loads(events[0])):
+            yield from kafka_workers.measure(path.name, events, rounds)
+    if "listeners" in parts:
+        yield from listeners.measure(mail, rounds) if mail else ["listeners: no input holds mail"]
     if "growth" in parts:
         yield from footprint.growth(rounds)
     if "upkeep" in parts:
