@@ -120,7 +120,7 @@ class Monitor:
                 self.models[model].keep_scores(given)
 
     def _grade(self, report: Report) -> None:
-        self.durations.add_label_delays([g.delay for g in report.graded if g.delay is not None])
+        self.durations.label_delays.add([g.delay for g in report.graded if g.delay is not None])
         for model, graded in graded_by_model(report.graded).items():
             rises = self._drift.rises(model, graded)
             for watched in self._watching(model):

@@ -4,7 +4,7 @@ Labels are never copied, since any worker and any command may change them.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from heapq import nlargest
 from typing import Any
 
@@ -15,7 +15,7 @@ from streamnb.models.protocol import by_name
 from streamnb.runtime.operations.common import history_of, is_suspect
 from streamnb.runtime.worker import Worker
 
-_OFFERED = 6
+_ALL_UP_TO, _OF_MANY = 7, 4  # classes that are offered
 
 
 def labels_of(fold: Fold, keys: Sequence[Key]) -> list[dict[str, Any]]:
@@ -46,13 +46,15 @@ def classes_for(worker: Worker, keys: Sequence[Key]) -> list[list[tuple[str, flo
         elif features and not scorer.model.misfit(features):
             run = scorer.model.run([features], [None], None, fold.under(scorer))
             p = by_name(run.classes, run.probabilities[0])
-            offered.append([(name, p[name]) for name in nlargest(_OFFERED, p, key=p.__getitem__)])
+            offered.append([(name, p[name]) for name in _first(p)])
         else:
-            sizes = scorer.model.class_lessons()
-            offered.append(
-                [(name, None) for name in nlargest(_OFFERED, sizes, key=sizes.__getitem__)]
-            )
+            offered.append([(name, None) for name in _first(scorer.model.class_lessons())])
     return offered
+
+
+def _first(weights: Mapping[str, float]) -> list[str]:
+    count = len(weights) if len(weights) <= _ALL_UP_TO else _OF_MANY
+    return nlargest(count, weights, key=weights.__getitem__)
 
 
 def _entries(fold: Fold, keys: Sequence[Key]) -> dict[Key, Entry]:

@@ -85,7 +85,7 @@ function confusionTable({ classes, cells }, width) {
       return html("td", { class: kind, style: { "--depth": depth } }, number(count));
     }),
     rate(row, sum(counts))));
-  const style = { "--columns": names.length + 1, "--names": `${Math.min(longest + 24, 150)}px` };
+  const style = { "--columns": names.length + 1, "--names": `${Math.min(longest + 24, 120)}px` };
   return html("table", { class: numbered ? "numbered" : "", style },
     html("thead", {}, html("tr", {}, html("td"),
       [...names.map((name, at) => (numbered ? at + 1 : name)), "recall"].map((name) => head("col", name)))),

@@ -54,14 +54,14 @@ function listEvents(box, path, query, otherwise) {
 
 const READING_MS = 5000; // a full review list changes no more often
 const review = { latest: [], rows: new Map(), listedAt: 0 };
+const isReviewInUse = () => $("#doubts").matches(":hover, :focus-within") || $("#why").open || matchMedia("(pointer: coarse)").matches;
 
 /** The list holds still under a pointer, a finger or the keyboard, so that no label goes astray. */
 function showReview(force = false) {
   const [list, { latest, rows }] = [$("#unsure"), review];
-  const inUse = $("#doubts").matches(":hover, :focus-within") || $("#why").open || matchMedia("(pointer: coarse)").matches;
   const beingRead = rows.size >= 5 && Date.now() - review.listedAt < READING_MS;
   if (force) rows.clear(); // so that each gets today's classes
-  if (!rows.size || !(inUse || beingRead)) {
+  if (!rows.size || !(isReviewInUse() || beingRead)) {
     review.rows = new Map(latest.map((event) => [keyOf(event), rows.get(keyOf(event)) ?? eventRow(event, true)]));
     const wanted = [...review.rows.values()];
     if (wanted.length !== list.children.length || wanted.some((row, at) => row !== list.children[at])) {
@@ -79,10 +79,9 @@ function showReview(force = false) {
 function takeReview(events, labelled, askedAt) {
   review.latest = events;
   for (const event of [...events, ...labelled]) review.rows.get(keyOf(event))?.update(event.history, askedAt);
-  const buttonsWrap = matchMedia("(max-width: 900px)").matches; // a further one could then move the rows
-  for (const event of buttonsWrap && $("#doubts").matches(":hover, :focus-within") ? [] : events) {
+  for (const event of events) {
     const row = review.rows.get(keyOf(event));
-    if (row && !row.matches(":hover, :focus-within")) row.offer(event.classes);
+    if (row && !row.matches(":hover, :focus-within")) row.offer(event.classes, isReviewInUse());
   }
   showReview();
 }

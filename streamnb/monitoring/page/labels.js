@@ -2,6 +2,7 @@
 
 // A source cannot vouch for its own label, so a page without a named token has a second name for that.
 const SECOND_LOOK = "live-page (second look)";
+const MOST_BUTTONS = 8;
 let reader = { name: null, source: null, may: [] }; // who is signed in
 
 const describe = ({ label, source }) => `${label ?? "no label"} (by ${source})`;
@@ -39,21 +40,26 @@ function labeller({ model, id, title, classes, history, suspect }, onChange = ()
   const buttons = html("div", { class: "classes teach" }, other);
   const takeBack = html("button", { type: "button", class: "take-back teach", onclick: () => isEnabled(takeBack) && save(retract) }, "Take it back");
   const tell = (text, kind) => Object.assign(state, { textContent: text, title: text, className: `state quiet clip ${kind}` });
+  const classButtons = () => buttons.querySelectorAll("button[value]");
   const labelsNow = () => get("v1/live/labels", { model, id });
   const send = (events) => sendEvents(events.map((event) => ({ id, model, ...event })));
 
-  function offer(offered) {
-    const present = new Set([...buttons.querySelectorAll("button")].map(({ value }) => value));
-    for (const [label, probability] of offered.filter(([name]) => !present.has(name))) {
-      other.before(html("button", { type: "button", value: label, title: label, onclick: () => save(teach, label) },
-        clipped("span", label), probability !== null && html("small", {}, chance(probability))));
+  /** With `holdStill`, only those that make the row no higher. */
+  function offer(offered, holdStill = false) {
+    const present = new Set([...classButtons()].map(({ value }) => value));
+    const height = holdStill && buttons.offsetHeight;
+    for (const [label, probability] of offered.filter(([name]) => !present.has(name)).slice(0, MOST_BUTTONS - present.size)) {
+      const button = html("button", { type: "button", value: label, title: label, onclick: () => save(teach, label) },
+        clipped("span", label), probability !== null && html("small", {}, chance(probability)));
+      other.before(button);
+      if (holdStill && buttons.offsetHeight > height) button.remove();
     }
   }
 
   function show(labels) {
     shown = JSON.stringify(labels);
     const last = labels.at(-1);
-    for (const button of buttons.querySelectorAll("button")) button.setAttribute("aria-pressed", button.value === last?.label);
+    for (const button of classButtons()) button.setAttribute("aria-pressed", button.value === last?.label);
     enable(takeBack, labels.some(isMine));
     if (isEnabled(takeBack)) takeBack.classList.add("used");
     tell(last ? `${last.label ? "Labelled " : ""}${describe(last)}` : "", "");
@@ -103,12 +109,9 @@ function labeller({ model, id, title, classes, history, suspect }, onChange = ()
     if (other.value.trim()) save(teach, other.value.trim());
   };
   const inForce = history.at(-1)?.label;
-  if (suspect && inForce) {
-    other.before(html("button", { type: "button", value: inForce, title: inForce, onclick: () => save(teach, inForce) },
-      clipped("span", `${inForce} is right`)));
-  }
   offer(classes);
   if (inForce) offer([[inForce, null]]);
+  if (suspect && inForce) other.after(html("button", { type: "button", class: "vouch", onclick: () => save(teach, inForce) }, `Confirm ${inForce}`));
   show(history);
   const form = html("form", { class: "choices", "aria-label": `Label ${title || id}`, onsubmit }, buttons, state, takeBack);
   return Object.assign(form, { update, offer });
