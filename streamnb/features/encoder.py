@@ -18,7 +18,7 @@ TOKENS = 128  # read of a text. The time grows with them, and the start says wha
 CHARACTERS = 20 * TOKENS  # given to the tokenizer
 
 _TOKENIZER = "tokenizer.json"
-# The first that exists is used. A quantized network is twice as fast, and about as accurate.
+# The first that exists is used. A quantized network is smaller and faster, and about as accurate.
 _NETWORKS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 _NEEDED = f"an encoder needs {_TOKENIZER}, and onnx/model.onnx or onnx/model_quantized.onnx"
 _PACKAGES = ("onnxruntime", "tokenizers", "huggingface_hub")

@@ -103,7 +103,8 @@ def _digests_and_ids(events: Sequence[Event]) -> tuple[list[int], dict[int, str]
             digests[row] = _digest(text.encode(), event)
         elif text is not None:
             digests[row] = _digest(to_json(sorted(text.items())), event)
-        elif (message := raw_mail(event)) is not None:
+        elif event.mail_base64 is not None or event.mail is not None:
+            message = raw_mail(event) or b""
             if event.id is None:
                 ids[row] = identity.mail_id(message)
             is_named_by_content = event.id is None or _is_id_of(message, str(event.id))

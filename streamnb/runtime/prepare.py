@@ -126,7 +126,15 @@ def _cut(whole: _Part, most_work: int, most_inputs: int) -> Iterator[_Part]:
 
 
 def _rows_to_read(part: _Part) -> list[int]:
-    rows = [row for row, event in enumerate(part.events) if event.has_content]
+    """As `Event.has_content` says, which costs three times as much as reading the event's dict."""
+    rows = [
+        row
+        for row, keys in enumerate(map(vars, part.events))
+        if keys["text"] is not None
+        or keys["features"] is not None
+        or keys["mail_base64"] is not None
+        or keys["mail"] is not None
+    ]
     return [row for row in rows if row not in part.rejected] if part.rejected else rows
 
 

@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import re
+import shlex
 import shutil
 import sys
 from contextlib import closing
@@ -16,7 +18,7 @@ from streamnb.features import encoder
 from streamnb.log.spec import is_meaning
 from streamnb.runtime.readers import Readers
 from tests.harness import Harness
-from tests.support import missing, streamnb, wait_for
+from tests.support import ROOT, missing, streamnb, wait_for
 
 NAME = "Xenova/all-MiniLM-L6-v2"
 TEXTS = {
@@ -212,3 +214,19 @@ def test_without_a_network_or_the_extra_the_message_says_what_to_do(
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(StreamnbError, match=r"pip install '\.\[encoder\]'"):
         encoder.find(NAME)
+
+
+def test_the_commands_of_the_guide_route_its_tickets(from_hub, tmp_path, monkeypatch):
+    guide = (ROOT / "docs" / "tickets.md").read_text()
+    files = re.findall(r"^```(?:toml|csv)\n(.*?)^```", guide, re.MULTILINE | re.DOTALL)
+    for name, text in zip(
+        ["tickets.toml", "new.csv", "queues.csv", "chosen.csv"], files, strict=True
+    ):
+        (tmp_path / name).write_text(text)
+    monkeypatch.chdir(tmp_path)
+    commands = re.findall(r"^streamnb (run [^>\n]*)", guide, re.MULTILINE)
+    _, routed, labelled = (streamnb(*shlex.split(command)) for command in commands)
+    predictions = map(json.loads, routed.stdout.splitlines())
+    assert "\n".join('"{id}","{label}","{status}"'.format(**p) for p in predictions) in guide
+    assert "predictions 3," in routed.stderr and "fields that were" not in routed.stderr
+    assert "learned 2," in labelled.stderr
