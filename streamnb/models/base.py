@@ -77,6 +77,10 @@ class Base(ABC):
     def needs_mixing(self) -> bool:
         return False
 
+    @property
+    def subtracts_exactly(self) -> bool:
+        return False
+
     def run(
         self,
         features: Sequence[bytes],

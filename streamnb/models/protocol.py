@@ -53,6 +53,10 @@ class Model(Protocol):
     def needs_mixing(self) -> bool:
         """Whether lessons that came sorted by class are to be learned again in a mixed order."""
 
+    @property
+    def subtracts_exactly(self) -> bool:
+        """Whether `unlearn` leaves the model as if it had never had the lesson."""
+
     def run(
         self,
         features: Sequence[bytes],

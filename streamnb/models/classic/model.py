@@ -51,6 +51,10 @@ class Model(Base):
         rows = (row for page in count_pages(self.statistics.totals) for row in page.tolist())
         return [(by_slot[slot], self.classes[label], total) for slot, label, total in rows]
 
+    @property
+    def subtracts_exactly(self) -> bool:
+        return True
+
     def _kernel(self, parent: protocol.Model | None, size: Size) -> tuple[list[str], Steps]:
         scratch = shared_scratch(len(self.classes), size.fields)
         return self.classes, partial(steps.run, self.statistics, scratch)
