@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from streamnb.config.kinds import KINDS
 from streamnb.events import DeadLetter
 from streamnb.features.identity import mail_id
 from tests.harness import Harness
@@ -104,3 +105,18 @@ def test_a_better_reader_makes_no_conflict_of_an_event_that_comes_again(start, e
     monkeypatch.setattr("streamnb.features.extract.normalise", lambda text: "read better")
     assert worker.ask(id="a", **event)["known_label"] == "ham"
     assert worker.ask(id="a", **event, features={"x": 1})["conflict"]
+
+
+def test_the_log_says_why_an_older_model_should_be_promoted_until_it_is(start, monkeypatch, caplog):
+    with monkeypatch.context() as earlier:
+        earlier.setitem(KINDS, "adaptive", KINDS["adaptive"]._replace(newest=1))
+        worker = start()
+        worker.send(*lessons(10))
+    worker.restart()
+    assert "has version 1 of the adaptive" in caplog.text and "a careless source" in caplog.text
+    worker.command("challenge", model="default", settings={})
+    worker.command("promote", model="default")
+    caplog.clear()
+    worker.restart()
+    worker.send(*lessons(5, 10))
+    assert not caplog.text
