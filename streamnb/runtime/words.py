@@ -70,7 +70,7 @@ def speaking_for(
     strongest = sorted(speaking, key=lambda term: -abs(term["score"]))
     words: dict[str, set[int]] = {term["term"]: set() for term in strongest}
     for token, spelling in (term for field in spelled for term in field):
-        if spelling in words:
+        if token and spelling in words:  # a number has no token
             words[spelling].add(token)
     return words
 

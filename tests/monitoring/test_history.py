@@ -146,3 +146,11 @@ def test_run_keeps_subjects_and_words_for_a_later_why(tmp_path):
     of_lesson = json.loads(streamnb("why", "e7", "--json", *state).stdout)
     assert terms(of_lesson) & {"lottery", "meeting"}
     assert "only the subject" in of_lesson["notes"][0]
+
+
+def test_the_verdicts_on_an_id_are_those_of_a_model_and_its_layers(watch):
+    worker = watch(models={"user:*": {"parent": "default"}})
+    worker.send(*lessons(10), *lessons(10, model="other"))
+    worker.send(*({"id": "x", "model": m, "text": "?"} for m in ("user:a", "other", "user:b")))
+    verdicts = worker.command("why", id="x", model="user:a")["verdicts"]
+    assert [verdict["model"] for verdict in verdicts] == ["user:b", "user:a"]

@@ -46,3 +46,11 @@ def test_with_many_classes_the_evidence_is_for_the_verdict_in_the_headline(start
     assert given not in sorted(today, key=today.get)[-2:]
     assert answer["prediction"]["label"] == answer["explanation"]["label"] == given
     assert answer["explanation"]["against"] == answer["now"]["label"]
+
+
+def test_a_lesson_is_not_said_to_share_a_number_that_it_does_not_have(start):
+    worker = start()
+    worker.send(*({"features": {"x": n + 50 * (n % 2), "y": 0}, "label": n % 2} for n in range(40)))
+    worker.ask(id="asked", features={"x": 0.5, "y": 0})
+    named = worker.command("why", id="asked")["lessons"]
+    assert named and not any(lesson["words"] for lesson in named)

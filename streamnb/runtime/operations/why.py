@@ -73,7 +73,10 @@ def why(
     case = _case(worker, name, id, given, is_in_history=bool(kept))
     answer = _verdicts(worker, case, kept, verdict)
     answer |= {key: text for key, text in about.items() if key in About._fields}
-    answer["verdicts"] = list(map(_listed, past))
+    family = case.parent.name if case.parent else name  # elsewhere the id is another event's
+    answer["verdicts"] = [
+        _listed(v) for v in past if v.model == name or family in (v.model, v.parent)
+    ]
     if reason := REASONS.get(answer["prediction"].get("rule", "")):
         answer["notes"].append(f"Its sender had a say in the verdict: {reason}.")
     if case.features:
@@ -164,7 +167,7 @@ def _spelled(
     if case.event:
         return rules.terms(case.event)
     about = About(*(answer.get(key, "") for key in About._fields))
-    if not answer["words_known"]:
+    if not answer["words_known"] and answer["prediction"]["label"] is not None:
         answer["notes"].append(_ONLY_SUBJECT if any(about) else _NO_WORDS)
     return words.spell_again(case.features, deciding, about, rules.style)
 
