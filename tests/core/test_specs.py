@@ -102,7 +102,7 @@ def test_a_message_with_the_headers_of_its_delivery_is_no_conflict(start):
 def test_a_better_reader_makes_no_conflict_of_an_event_that_comes_again(start, event, monkeypatch):
     worker = start()
     worker.send(event | {"id": "a", "label": "ham"})
-    monkeypatch.setattr("streamnb.features.extract.normalise", lambda text: "read better")
+    monkeypatch.setattr("streamnb.features.texts.normalise", lambda text: "read better")
     assert worker.ask(id="a", **event)["known_label"] == "ham"
     assert worker.ask(id="a", **event, features={"x": 1})["conflict"]
 

@@ -34,12 +34,16 @@ LESSONS = [
 QUESTIONS = {"puppy": "animals", "salary": "money", "kitten": "animals", "debt": "money"}
 
 
-@pytest.fixture(scope="module")
-def from_hub():
+def encoder_from_hub():
     try:
         return encoder.find(NAME)
     except StreamnbError as error:
         missing(f"a sentence encoder: {error}")
+
+
+@pytest.fixture(scope="module")
+def from_hub():
+    return encoder_from_hub()
 
 
 @pytest.fixture
