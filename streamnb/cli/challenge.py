@@ -7,6 +7,7 @@ import typer
 
 from streamnb.cli.asking import OneModelFlag, connected, one_model, progress_bar
 from streamnb.cli.common import ConfigFlag, StateFlag, printable
+from streamnb.config.kinds import KINDS
 from streamnb.errors import StreamnbError
 from streamnb.evaluation.tables import count
 
@@ -36,6 +37,10 @@ def challenge(
 
         # Here a download shows its progress and holds up no worker, and a path can be relative.
         settings["encoder"] = find(encoder).name
+    if (kind := str(settings.get("kind"))) in KINDS:
+        from streamnb.runtime.warm_up import warm_up_models
+
+        warm_up_models([(kind, KINDS[kind].newest)])  # so that a running worker need not compile
     with connected(state, config) as worker, progress_bar("challenge") as move:
         name = one_model(worker, model)
         if drop:
