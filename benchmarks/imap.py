@@ -23,9 +23,10 @@ from benchmarks.throughput import events_in
 from tests.serve.mail_servers import ACCOUNT
 from tests.support import COMMAND, environment, free_port, wait_for
 from tests.transport.imap.server import dovecot
+from tests.transport.imap.stand_in import stand_in
 
 FOLDERS = {"ham": "INBOX", "spam": "Junk"}
-NEW, WAITED_FOR = 500, 20
+NEW, WAITED_FOR, IDLE_FOLDERS = 500, 20, 200
 
 
 def read_mail(paths, count):
@@ -110,6 +111,29 @@ def wait(client, spam, env):
     print(f"Memory while it waits: {int(status.split('VmRSS:')[1].split()[0]) / 977:.0f} MB")
 
 
+def idle(server, state):
+    """What the server is asked and answers in a round in which nothing has happened."""
+    client, answered = server.client(user := server.new_user()), []
+    for number in range(IDLE_FOLDERS):
+        client.create_folder(f"Projects.Project number {number}")
+    with stand_in(server) as proxy:
+        proxy.edit = lambda line: answered.append(len(line)) or line
+        settings = server.settings(user, poll_seconds=0.5, **proxy.settings())
+        env = environment(state=state, **{f"imap__{key}": value for key, value in settings.items()})
+        command = [*COMMAND, "imap", "--http", f"127.0.0.1:{free_port()}"]
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen(command, env=env, **quiet) as run:
+            try:
+                counts = []
+                for rounds in (3, 13):
+                    wait_for(lambda rounds=rounds: proxy.commands.count("IDLE") >= rounds)
+                    counts.append((len(proxy.commands), sum(answered)))
+            finally:
+                run.terminate()
+    commands, size = ((late - early) / 10 for early, late in zip(*counts, strict=True))
+    print(f"An idle round on {IDLE_FOLDERS} folders: {commands:.0f} commands, {size / 1000:.0f} kB")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -120,3 +144,4 @@ if __name__ == "__main__":
     mail = read_mail(arguments.inputs, arguments.messages + NEW)
     with dovecot() as server, tempfile.TemporaryDirectory() as state:
         measure(server, mail, arguments.messages, state)
+        idle(server, state)

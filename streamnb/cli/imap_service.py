@@ -23,8 +23,8 @@ from streamnb.store.database import FOLD_FILE
 from streamnb.store.lock import InUse, locked
 from streamnb.store.notes import NoteFile, notes_path
 from streamnb.store.state import follows_kafka
-from streamnb.transport.imap.login import hang_up, log_in
-from streamnb.transport.imap.loop import rounds
+from streamnb.transport.imap.login import hang_up
+from streamnb.transport.imap.loop import first_login, rounds
 from streamnb.transport.imap.model import Worker
 from streamnb.transport.imap.notes import Notes
 from streamnb.transport.imap.sorter import Sorter
@@ -42,7 +42,7 @@ class _Run:
     client: IMAPClient | None  # of a lone account, which has logged in already
 
     def sort(self, account: AccountSettings, notes: Notes, connection: Connection) -> None:
-        prefix = "" if self.client else f"{account.user}: "
+        prefix = self._prefix(account)
 
         def warn(text: str) -> None:
             say(prefix + text)
@@ -67,7 +67,7 @@ class _Run:
                 try:
                     self.sort(account, notes, connection)
                 except StreamnbError as error:
-                    problems.append(str(error) if self.client else f"{account.user}: {error}")
+                    problems.append(f"{self._prefix(account)}{error}")
         if problems:
             raise StreamnbError("; ".join(problems))
 
@@ -81,13 +81,17 @@ class _Run:
         finally:
             self.stop.set()
 
+    def _prefix(self, account: AccountSettings) -> str:
+        return f"{account.user}: " if len(self.settings.imap.each()) > 1 else ""
+
 
 def sort_accounts(settings: Settings, stop: Stop, once: bool, dry_run: bool) -> None:
     named = settings.imap.each()
     with ExitStack() as stack:
-        client = None
-        if len(named) == 1:  # first, so that a wrong password leaves nothing behind
-            stack.callback(hang_up, client := log_in(named[0]))
+        # First, so that a wrong password leaves nothing behind. Among several, it stops no other.
+        client = first_login(named[0], Voice(say, stop=stop.__bool__)) if len(named) == 1 else None
+        if client:
+            stack.callback(hang_up, client)
         open_notes = _copied_notes if dry_run else _original_notes
         accounts = [
             (a, stack.enter_context(open_notes(notes_path(settings.state, a)))) for a in named

@@ -13,7 +13,7 @@ from imapclient.response_parser import parse_fetch_response
 from streamnb.config.folders import FolderSettings
 from streamnb.transport.folders import Folder
 from streamnb.transport.imap.listing import Status, folders_of, quoted, read_list, read_statuses
-from streamnb.transport.imap.refusals import TRIES, Refused, Throttled, asked_wait, sleep
+from streamnb.transport.imap.refusals import TRIES, Refused, Throttled, asked_wait, sleep, will_pass
 from streamnb.transport.imap.sketch import INBOX, Place, flags_of
 
 T = TypeVar("T")
@@ -217,7 +217,7 @@ class Account:
                 refusal, asked, tries = Refused(error), asked_wait(error), tries + 1
             if asked and (tries == TRIES or self._stop()):
                 raise Throttled(refusal)
-            if tries == TRIES or self._stop() or not (asked or (waits and refusal.passes)):
+            if tries == TRIES or self._stop() or not (asked or (waits and will_pass(refusal))):
                 raise refusal
             seconds = asked or 2 ** (tries - 1)
             self._warn(f"the server has refused a command ({refusal}). Again in {seconds:g} s.")

@@ -14,7 +14,7 @@ from streamnb.transport.imap.fetcher import Fetcher
 from streamnb.transport.imap.model import AccountModel
 from streamnb.transport.imap.notes import SPAM, Message, Move, Notes
 from streamnb.transport.imap.reader import Reader
-from streamnb.transport.imap.refusals import Refused
+from streamnb.transport.imap.refusals import Refused, will_pass
 from streamnb.transport.imap.round import Round, Verdict
 from streamnb.transport.imap.sketch import ANSWERED, FLAGGED, INBOX, SEEN, Sketch
 from streamnb.transport.imap.survey import Survey
@@ -48,9 +48,11 @@ class Filer:
                     done.previewed.append(self._verdict(message, label, raw))
             self.notes.save(message for message, _ in chunk)
 
-    def file_new_mail(self, done: Round) -> bool:
-        """Tells whether there was any."""
-        new = self._new_mail()
+    def new_mail(self) -> list[Message]:
+        inbox = self.notes.by_folder[INBOX]
+        return list(dict.fromkeys(inbox[place] for place in sorted(inbox) if inbox[place].new))
+
+    def file(self, new: list[Message], done: Round) -> None:
         for chunk in self.reader.read(message for message in new if not message.destination):
             unscored = [(message, raw) for message, raw in chunk if message.new]
             for (message, _), prediction in zip(unscored, self.model.score(unscored), strict=True):
@@ -59,11 +61,10 @@ class Filer:
                 else:
                     self._leave(message, done)
             self.notes.save(message for message, _ in chunk)
-        due = [message for message in self._new_mail() if message.destination]
+        due = [message for message in new if message.new and message.destination]
         for start in range(0, len(due), _MOVES_AT_ONCE):
             if not self._file_some(due[start : start + _MOVES_AT_ONCE], done):
                 break
-        return bool(new)
 
     def finish_moves(self) -> None:
         """Those that a lost connection or a kill cut short."""
@@ -81,10 +82,6 @@ class Filer:
                 continue
             message.moving, message.destination, message.reason = [], None, ""
             self.notes.save([message])
-
-    def _new_mail(self) -> list[Message]:
-        inbox = self.notes.by_folder[INBOX]
-        return list(dict.fromkeys(inbox[place] for place in sorted(inbox) if inbox[place].new))
 
     def _destination(self, prediction: Prediction, done: Round) -> str | None:
         label = prediction.get("known_label", prediction["label"])
@@ -116,7 +113,7 @@ class Filer:
                 done.filed.append(verdict)
             except Refused as refusal:
                 self._after_refusal(message, verdict, refusal, done)
-                if refusal.passes:
+                if will_pass(refusal):
                     return False
         return True
 
@@ -142,7 +139,7 @@ class Filer:
         self, message: Message, verdict: Verdict, refusal: Refused, done: Round
     ) -> None:
         self._take_back(message)
-        message.refusals += not refusal.passes
+        message.refusals += not will_pass(refusal)
         problem = f"cannot file {message.id} under {verdict.folder}, so it stays in INBOX"
         if message.refusals < _MOST_REFUSALS:
             self.voice.warn(f"{problem} until the next round: {refusal}")

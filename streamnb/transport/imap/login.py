@@ -9,6 +9,7 @@ from imapclient.exceptions import IMAPClientError, LoginError
 
 from streamnb.config.imap import AccountSettings
 from streamnb.errors import StreamnbError
+from streamnb.transport.imap.refusals import will_pass
 
 _TIMEOUT_SECONDS = 60
 _COMMAND_SECONDS = 120  # it may wait for a passphrase
@@ -44,10 +45,12 @@ def log_in(settings: AccountSettings) -> IMAPClient:
             "Check imap.host; for an authority of your own, set imap.ca_file."
         )
     except LoginError as error:
-        problem = (
-            f"{where} refused the login of {settings.user} ({error}). Check imap.user and the "
-            "password; many providers want an app password, or a token from imap.token_command."
-        )
+        problem = f"{where} refused the login of {settings.user} ({error})"
+        if not will_pass(error):
+            problem += (
+                ". Check imap.user and the password; many providers want an app password, or a "
+                "token from imap.token_command."
+            )
     except (OSError, UnicodeError, IMAPClientError) as error:
         problem = f"cannot connect to {where}: {error}. Check imap.host, port and security."
     raise CannotLogIn(problem.replace(secret, "***"))  # a server may quote what it was sent

@@ -5,14 +5,29 @@ from contextlib import suppress
 
 from imapclient import IMAPClient
 
+from streamnb.config.imap import AccountSettings
 from streamnb.errors import StreamnbError
 from streamnb.transport.imap.account import Account
 from streamnb.transport.imap.login import CannotLogIn, hang_up, log_in
-from streamnb.transport.imap.refusals import LOST, TRIES, Refused, asked_wait, sleep
+from streamnb.transport.imap.refusals import LOST, TRIES, Refused, asked_wait, sleep, will_pass
 from streamnb.transport.imap.round import Round
 from streamnb.transport.imap.sorter import Sorter
+from streamnb.transport.imap.voice import Voice
 
 _LONGEST_PAUSE_SECONDS = 300
+
+
+def first_login(settings: AccountSettings, voice: Voice) -> IMAPClient | None:
+    """Raises at once what trying again would not mend. None leaves that to `rounds`."""
+    try:
+        return log_in(settings)
+    except CannotLogIn as error:
+        if not will_pass(error):
+            raise
+        pause = asked_wait(error) or 1
+        voice.warn(f"{str(error).rstrip('.')}. Trying again in {pause:g} s.")
+        sleep(pause, voice.stop)
+        return None
 
 
 def rounds(sorter: Sorter, client: IMAPClient | None, once: bool) -> Iterator[Round]:

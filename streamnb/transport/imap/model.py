@@ -13,6 +13,7 @@ from streamnb.transport.imap.notes import HAM, SPAM, Message
 
 _MOST_DOUBT = 0.01  # with 0.2, someone who leaves spam in INBOX gets half again as much of it
 _ENOUGH_GOOD, _SPAM_FOR_ONE_GOOD = 30, 4
+_SCORED_AT_ONCE = 1000
 _SUSPECT_RULES = ("forged", "look_alike", "senders.junk")
 
 
@@ -56,9 +57,19 @@ class AccountModel:
         for (message, _), prediction in zip(read, predictions, strict=True):
             if prediction is None or prediction.get("rule") in _SUSPECT_RULES:
                 message.agreed = False
+            elif "known_label" in prediction:
+                message.agreed = prediction["known_label"] == HAM
             elif can_tell:
-                message.agreed = _is_good(prediction)
+                message.agreed = _is_good(prediction["probabilities"])
         return predictions
+
+    def score_again(self, messages: Sequence[Message]) -> None:
+        """Without a download. Since they came, the user may have junked others like them."""
+        for start in range(0, len(messages), _SCORED_AT_ONCE):
+            by_id = {message.id: message for message in messages[start : start + _SCORED_AT_ONCE]}
+            found = self._worker.operate("rescore", model=self._account.model, ids=list(by_id))
+            for id, probabilities in found.items():
+                by_id[id].agreed = _is_good(probabilities)
 
     def note_sent(self, headers: Iterable[bytes]) -> None:
         model, source = self._account.model, self._account.source
@@ -99,8 +110,7 @@ class AccountModel:
         return Counter(self._worker.operate("inspect", model=model)["models"][model]["classes"])
 
 
-def _is_good(prediction: Prediction) -> bool:
-    if "known_label" in prediction:
-        return prediction["known_label"] == HAM
-    # The status is not asked: a model that knows little spam is still warming up.
-    return prediction["label"] == HAM and prediction["probabilities"].get(SPAM, 0) <= _MOST_DOUBT
+def _is_good(probabilities: dict[str, float]) -> bool:
+    """The status is not asked: a model that knows little spam is still warming up."""
+    likeliest = max(probabilities, key=probabilities.__getitem__, default=None)
+    return likeliest == HAM and probabilities.get(SPAM, 0) <= _MOST_DOUBT

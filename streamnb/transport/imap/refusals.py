@@ -20,16 +20,16 @@ _LONGEST_WAIT_SECONDS = 3600
 class Refused(Exception):
     """The server said no to one command, and the connection goes on."""
 
-    @property
-    def passes(self) -> bool:
-        return _PASSING.search(str(self)) is not None
-
 
 class Throttled(Exception):
     """The server goes on asking us to wait, so no other command would fare better."""
 
 
 LOST = (OSError, IMAPClientError, Throttled)  # what ends a connection
+
+
+def will_pass(error: Exception) -> bool:
+    return _PASSING.search(str(error)) is not None and "AUTHENTICATIONFAILED" not in str(error)
 
 
 def asked_wait(error: Exception) -> float:

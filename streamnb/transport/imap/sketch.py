@@ -18,6 +18,7 @@ _OF_SENT_MAIL = (
 _HEADER_BYTES = 64 * 1024
 _FIELD = re.compile(rb"^([\w-]++)[ \t]*+:(.*+(?:\n[ \t].*+)*+)", re.MULTILINE)
 _MESSAGE_ID = re.compile(rb"<[^\s<>]++>")
+_FORWARDED = re.compile(rb"\[?(?:fwd?|wg|tr|rv|enc|vb|pd|i|doorst) ?:", re.IGNORECASE)
 # Exchange sends this in place of an appointment, a contact, or mail that it cannot convert.
 _STUB_SUBJECT = b"retrieval using the imap4 protocol failed"
 _STUB_SENDER = re.compile(rb'"?microsoft exchange server[^@]*', re.IGNORECASE)
@@ -57,6 +58,13 @@ class Sketch(NamedTuple):
     def is_stub(self) -> bool:
         has_subject = self.fields.get(b"subject", b"").lower().startswith(_STUB_SUBJECT)
         return has_subject or _STUB_SENDER.fullmatch(self.fields.get(b"from", b"")) is not None
+
+    @property
+    def is_answer(self) -> bool:
+        """Of sent mail. Spam gets automatic answers too, and is forwarded to be reported."""
+        is_automatic = self.fields.get(b"auto-submitted", b"no").lower() != b"no"
+        is_automatic |= not self.fields.keys().isdisjoint({b"x-autoreply", b"x-autorespond"})
+        return not (is_automatic or _FORWARDED.match(self.fields.get(b"subject", b"")))
 
     def reference(self, field: bytes) -> str:
         """A digest of the first Message-ID in that field, or ""."""

@@ -14,7 +14,7 @@ from streamnb.transport.imap.classes import follow_folders
 from streamnb.transport.imap.fetcher import Fetcher
 from streamnb.transport.imap.filer import Filer
 from streamnb.transport.imap.model import AccountModel, Worker
-from streamnb.transport.imap.notes import SPAM, Notes
+from streamnb.transport.imap.notes import SPAM, Message, Notes
 from streamnb.transport.imap.reader import Reader
 from streamnb.transport.imap.round import Round
 from streamnb.transport.imap.survey import Survey
@@ -71,22 +71,29 @@ class Sorter:
         return done
 
     def _sort(self, done: Round) -> None:
-        while not self._teacher.teach(done, _TEACHING_SECONDS):
-            self._file(done)
-            self._look()
-        if self.notes.facts.first_run and not self.is_shut_out:
-            self._filer.preview(done)
-            done.lacking = self._model.lacking()
-            self.notes.facts.first_run = False
-            self.notes.save()
-        if self._file(done):
-            self._look()  # for the places that the filed mail has now
-            self._teacher.teach(done, _TEACHING_SECONDS)  # what stayed may have been read already
-            self._warn_of_labels(done)
+        """Each look may find further new mail. What stays new is tried once in a round."""
+        tried: set[Message] = set()
+        while True:
+            has_caught_up = self._teacher.teach(done, _TEACHING_SECONDS)
+            if not has_caught_up:
+                self._look()
+            elif self.notes.facts.first_run and not self.is_shut_out:
+                self._end_first_run(done)
+            self._filer.finish_moves()
+            new = [message for message in self._filer.new_mail() if message not in tried]
+            if has_caught_up and not new:
+                break
+            if new:
+                tried.update(new)
+                self._filer.file(new, done)
+                self._look()  # for the places that the filed mail has now
+        self._warn_of_labels(done)
 
-    def _file(self, done: Round) -> bool:
-        self._filer.finish_moves()
-        return self._filer.file_new_mail(done)
+    def _end_first_run(self, done: Round) -> None:
+        self._filer.preview(done)
+        done.lacking = self._model.lacking()
+        self.notes.facts.first_run = False
+        self.notes.save()
 
     def _look(self) -> bool:
         """Tells whether the account has changed."""

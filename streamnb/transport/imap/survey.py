@@ -50,19 +50,21 @@ class Survey:
         if not before:
             self._doubled = self._folders_with_copies()
         found = self._search(listing.statuses)
+        flagged = self._note_flags(found[INBOX]) if INBOX in found else []
         for name, places in found.items():
             gone += notes.by_folder[name].keys() - places
-        if gone:
-            notes.save([notes.leave(place) for place in gone])
-        self._enter({name: self._unknown(name, places) for name, places in found.items()})
-        if found or gone or not before:
+        if changed := flagged + [notes.leave(place) for place in gone]:
+            notes.save(changed)
+        unknown = {name: self._unknown(name, places) for name, places in found.items()}
+        self._enter(unknown)
+        if has_changed := bool(changed or any(unknown.values()) or not before):
             self._note_answers()
             self._stub_folders = self._folders_of_stubs()
             self._doubled = self._folders_with_copies()
         for name in self._stub_folders & self.folders.keys():
             self.folders[name] = self.folders[name]._replace(role=Role.IGNORED)
         self.targets = targets(self.folders, self._settings, listing.marked_junk)
-        return bool(found or gone) or self.folders != before
+        return has_changed or self.folders != before
 
     def _search(self, listed: dict[str, Status]) -> dict[str, set[Place]]:
         """The places in each folder that has changed.
@@ -102,6 +104,11 @@ class Survey:
             after = status.next_uid or max((place.uid for place in places), default=0) + 1
             notes.facts.first_new = Place(INBOX, status.validity, after)
             notes.save()
+        return places
+
+    def _note_flags(self, places: set[Place]) -> list[Message]:
+        """Of INBOX, which is open. Returns the messages that have changed."""
+        notes, account = self._notes, self._fetcher.account
         known = {place: m for place, m in notes.by_folder[INBOX].items() if place in places}
         unread, answered = account.search("UNSEEN"), account.search("ANSWERED")
         keywords = {message.keyword for message in known.values() if message.keyword}
@@ -115,9 +122,7 @@ class Survey:
                 message.keyword, message.back = None, True
             if before != (message.read, message.answered, message.keyword):
                 changed.append(message)
-        if changed:
-            notes.save(changed)
-        return places
+        return changed
 
     def _unknown(self, name: str, places: set[Place]) -> list[Place]:
         """Notes of format 1 have no fingerprints."""
@@ -154,7 +159,7 @@ class Survey:
         message.read |= SEEN in sketch.flags
         message.answered |= ANSWERED in sketch.flags
         message.mine |= role in _OUTGOING or self._is_from_user(sketch)
-        if role is Role.SENT:
+        if role is Role.SENT and sketch.is_answer:
             message.answers = sketch.reference(b"in-reply-to")
         if place not in message.places:
             if not (message.id or message.new) and self._is_history(message, role):
@@ -191,10 +196,10 @@ class Survey:
         return "@" in self._user and self._user in sender and parseaddr(sender)[1] == self._user
 
     def _note_answers(self) -> None:
-        """Not every mail program sets the flag."""
+        """Not every mail program sets the flag. What comes later has only copied a Message-ID."""
         messages = self._notes.messages.values()
-        answered = {message.answers for message in messages} - {""}
-        found = [m for m in messages if m.message_id in answered and not m.answered]
+        when = dict(sorted((m.answers, m.received) for m in messages if m.answers))
+        found = [m for m in messages if m.received <= when.get(m.message_id, -1) and not m.answered]
         for message in found:
             message.answered = True
         if found:

@@ -25,6 +25,7 @@ class Teacher:
     model: AccountModel
     voice: Voice
     _unknown_to_worker: set[Message] = field(default_factory=set)
+    _is_blind: bool = False  # the model knows too little good mail to be asked
     _read: int = 0  # of the messages that are being caught up with
 
     def teach(self, done: Round, seconds: float) -> bool:
@@ -33,16 +34,19 @@ class Teacher:
         self._judge.note_habit()
         self._is_blind = False
         due = self._due(self.notes.messages.values())
-        self._teach_by_id(due, done)
+        self._teach_by_id({m: due[m] for m in due if not due[m].inferred}, done)
         if self.notes.facts.needs_rebuild:
             self.model.rebuild()
             self.notes.facts.needs_rebuild = False
             self.notes.save()
         due = self._due(due)
-        # Until the model knows good mail it has no word to give, and mail that was read must do.
-        if due and not any(message.history for message in due) and HAM in self.model.lacking():
-            self._is_blind = True
-            self._teach_by_id(due, done)
+        if due and HAM in self.model.lacking():
+            # It has no word to give yet, so mail that was read must do, unless history will serve.
+            self._is_blind = not any(message.history for message in due)
+        elif inferred := [m for m in due if due[m].inferred and m.id and not m.history]:
+            self.model.score_again(inferred)
+            self.notes.save(inferred)
+        self._teach_by_id(self._due(due), done)
         return self._catch_up(self._due(due), done, time.monotonic() + seconds)
 
     def _due(self, messages: Iterable[Message]) -> dict[Message, Judgement]:

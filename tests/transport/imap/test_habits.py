@@ -1,8 +1,10 @@
 """A label that is only inferred never overrules the model, and an act can withdraw it."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
-from tests.transport.imap.user import ANSWERED, HISTORY, JUNK, SEEN, WORK, on_both
+from tests.transport.imap.user import ANSWERED, HISTORY, JUNK, SEEN, WORDS, WORK, on_both
 
 NEW_KIND = "your parcel awaits customs fee"  # spam that is like nothing before it
 
@@ -74,8 +76,26 @@ def test_what_was_answered_is_good_wherever_it_went(user, sorting):
     assert run.lessons()["ham"] == HISTORY + 1
     unflagged = user.receive("odd", words=NEW_KIND)
     run()
-    user.receive("ham", "Sent", In_Reply_To=f"<{unflagged}@mail>")
+    reference = f"<{unflagged}@mail>"
+    user.receive("ham", "Sent", In_Reply_To=reference, Auto_Submitted="auto-replied")
+    user.receive("ham", "Sent", In_Reply_To=reference, Subject="Fwd: is this spam?")
+    assert run().learned == {}
+    user.receive("ham", "Sent", In_Reply_To=reference)
     assert run().learned == {"ham": 1}
+    user.receive("spam", when=datetime.now(UTC) + timedelta(minutes=1), Message_ID=reference)
+    assert run().learned == {}
+
+
+def test_the_model_is_asked_as_it_is_when_the_message_is_read(user, sorting):
+    (run := sorting())()
+    campaign = [user.receive("ham", words=f"{WORDS['ham']} {NEW_KIND}") for _ in range(7)]
+    run()
+    user.mark(campaign[0], SEEN)
+    assert run().learned == {"ham": 1}
+    for name in campaign[:-1]:
+        user.move(name, "INBOX", JUNK)
+    user.mark(campaign[-1], SEEN)
+    assert run().learned == {"spam": 6}
 
 
 def test_old_unread_spam_that_is_opened_later_is_not_history(user, sorting):

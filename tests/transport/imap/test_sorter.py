@@ -278,6 +278,39 @@ def test_tagging_moves_nothing_and_learns_only_from_the_user(user, sorting):
     assert user.flags(spam) == {SEEN}
 
 
+def test_mail_that_comes_during_a_round_is_filed_in_it(user, sorting):
+    (run := sorting())()
+    received, process = [user.receive("spam")], run.process
+
+    def meanwhile(events):
+        if len(received) == 1:
+            received.append(user.receive("spam"))
+        return process(events)
+
+    run.process = meanwhile
+    run()
+    assert [user.folders_of(name) for name in received] == [[JUNK]] * 2
+
+
+def test_new_mail_has_its_turn_during_a_long_first_run(user, sorting, monkeypatch):
+    monkeypatch.setattr("streamnb.transport.imap.sorter._TEACHING_SECONDS", 0)
+    monkeypatch.setattr("streamnb.transport.imap.reader._CHUNK_MESSAGES", 2 * HISTORY + 6)
+    run, lessons_at_verdict, received = sorting(), [], []
+    process = run.process
+
+    def meanwhile(events):
+        if not received:
+            received.append(user.receive("spam"))
+        if events[0].label is None:
+            lessons_at_verdict.append(sum(run.lessons().values()))
+        return process(events)
+
+    run.process = meanwhile
+    assert run().learned.total() == 3 * HISTORY
+    assert user.folders_of(received[0]) == [JUNK]
+    assert lessons_at_verdict == [2 * HISTORY + 6]
+
+
 def test_alike_messages_without_a_message_id_are_told_apart(user, sorting):
     (run := sorting())()
     same = {"when": datetime.now(UTC), "From": "a@b", "Subject": "alike", "Message_ID": None}

@@ -8,7 +8,8 @@ import pytest
 from streamnb.errors import StreamnbError
 from streamnb.transport.imap.account import Account
 from streamnb.transport.imap.login import log_in
-from streamnb.transport.imap.loop import rounds
+from streamnb.transport.imap.loop import first_login, rounds
+from streamnb.transport.imap.voice import Voice
 from tests.transport.imap.stand_in import HANG_UP, uids
 from tests.transport.imap.user import HISTORY, JUNK, SEEN, WORK, on_both
 
@@ -36,6 +37,13 @@ def test_a_passing_refusal_is_told_and_tried_again(user, provider, sorting, paus
         assert (user.folders_of(spam), pauses) == ([JUNK], waits)
         assert answer.partition(" ")[2] in run.warnings.pop()
         pauses.clear()
+
+
+def test_a_login_that_is_throttled_waits_as_long_as_it_is_asked_to(provider, sorting, pauses):
+    provider.refuse, run = refusing("AUTHENTICATE", THROTTLED, 2), sorting(**provider.settings())
+    assert first_login(run.settings.imap, Voice(run.warnings.append)) is None
+    assert once(run).first
+    assert pauses == [91.5, 91.5]
 
 
 @pytest.mark.parametrize("answer", ["NO [UNAVAILABLE] Later", "NO Not now", THROTTLED])
