@@ -210,7 +210,10 @@ class Account:
         while True:
             try:
                 return command()
-            except (IMAPClientError, UnicodeError) as error:  # the second: a name left unencoded
+            except (
+                IMAPClientError,
+                ValueError,
+            ) as error:  # the second: a name that imaplib refuses
                 is_lost = isinstance(error, IMAPClientAbortError)
                 if is_lost and not isinstance(error, IMAPClientReadOnlyError):
                     raise

@@ -12,7 +12,7 @@ from streamnb.runtime.sender_rules import REASONS
 from streamnb.transport.folders import Role
 from streamnb.transport.imap.fetcher import Fetcher
 from streamnb.transport.imap.model import AccountModel
-from streamnb.transport.imap.notes import SPAM, Message, Move, Notes
+from streamnb.transport.imap.notes import HAM, SPAM, Message, Move, Notes
 from streamnb.transport.imap.reader import Reader
 from streamnb.transport.imap.refusals import Refused, will_pass
 from streamnb.transport.imap.round import Round, Verdict
@@ -39,7 +39,15 @@ class Filer:
     keep_subjects: bool
     dry_run: bool
 
+    def lacking(self) -> list[str]:
+        """Nothing is filed while the model knows too little of ham or of spam."""
+        if HAM not in (lacking := self.model.lacking()):
+            return lacking
+        labels = (message.taught for message in self.notes.messages.values() if message.left)
+        return self.model.lacking(sum(label not in (None, HAM, SPAM) for label in labels))
+
     def preview(self, done: Round) -> None:
+        done.lacking = self.lacking()
         inbox = dict.fromkeys(self.notes.by_folder[INBOX].values())
         old = [m for m in inbox if not (m.new or m.away or m.read or m.id)]
         for chunk in self.reader.read(self.reader.within_budget(old)[0][:_PREVIEWED]):
@@ -53,6 +61,7 @@ class Filer:
         return list(dict.fromkeys(inbox[place] for place in sorted(inbox) if inbox[place].new))
 
     def file(self, new: list[Message], done: Round) -> None:
+        done.lacking = self.lacking()
         for chunk in self.reader.read(message for message in new if not message.destination):
             unscored = [(message, raw) for message, raw in chunk if message.new]
             for (message, _), prediction in zip(unscored, self.model.score(unscored), strict=True):
@@ -86,8 +95,7 @@ class Filer:
     def _destination(self, prediction: Prediction, done: Round) -> str | None:
         label = prediction.get("known_label", prediction["label"])
         if "known_label" not in prediction and prediction.get("rule") != "senders.junk":
-            if lacking := self.model.lacking():
-                done.lacking = lacking
+            if done.lacking:
                 return None
             if prediction["status"] == "warming_up":
                 done.needs.add(prediction.get("needs", "mail of each class"))
@@ -154,7 +162,7 @@ class Filer:
         self.notes.drop_move(message)
 
     def _leave(self, message: Message, done: Round) -> None:
-        message.new, message.destination, message.reason = False, None, ""
+        message.new, message.left, message.destination, message.reason = False, True, None, ""
         done.left += 1
 
     def _verdict(self, message: Message, label: str, raw: bytes) -> Verdict:

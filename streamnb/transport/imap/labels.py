@@ -53,7 +53,7 @@ class Judge:
     def judgement(self, message: Message) -> Judgement:
         """The label that should be in force. An inferred one still needs the model's word."""
         standing = Judgement(message.taught, message.inferred)
-        if message.new or message.moving:
+        if message.moving or (message.new and message.in_inbox()):
             return standing
         classes = self._classes_by_role(message)
         if Role.JUNK in classes and message.filed != SPAM:

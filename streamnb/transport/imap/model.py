@@ -1,5 +1,6 @@
 """The account's model, as the sorter sees it through a worker."""
 
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -33,18 +34,18 @@ class AccountModel:
         self._worker, self._account, self._settings, self._warn = worker, account, settings, warn
         self._lessons: Counter[str] | None = None  # by class, with those of a layer's parent
 
-    def lacking(self) -> list[str]:
-        """Which of ham and spam it knows too little of to file anything.
+    def lacking(self, sorted_by_user: int = 0) -> list[str]:
+        """Which of ham and spam it knows too little of.
 
         Folders do not count as good mail: each holds one kind, and all others would look like spam.
+        But new mail that was `sorted_by_user` is of every kind that this user gets.
         """
         if self._lessons is None:
             self._lessons = self._count(self._account.model) + self._count(self._settings.parent)
+        good, spam = self._lessons[HAM] + sorted_by_user, self._lessons[SPAM]
         least = max(self._settings.warm_up, 1)
-        good = max(least, min(_ENOUGH_GOOD, self._lessons[SPAM] // _SPAM_FOR_ONE_GOOD))
-        return [
-            kind for kind, need in {HAM: good, SPAM: least}.items() if self._lessons[kind] < need
-        ]
+        lacks_good = good < max(least, min(_ENOUGH_GOOD, spam // _SPAM_FOR_ONE_GOOD))
+        return [HAM] * lacks_good + [SPAM] * (spam < least)
 
     def score(self, read: Sequence[tuple[Message, bytes]]) -> list[Prediction | None]:
         """Notes on each message whether the model takes it for good mail, if it can tell yet."""
@@ -77,19 +78,15 @@ class AccountModel:
 
     def change_class(self, old: str, new: str | None) -> None:
         """Without `new`, the class is retired."""
-        if self._count(name := self._account.model)[old]:
+        if self._count(self._account.model)[old]:
             if new is None:
-                self._worker.operate("retire", model=name, label=old)
+                self._command("retire", label=old)
             else:
-                self._worker.operate("rename", model=name, old=old, new=new)
-            self._lessons = None
+                self._command("rename", old=old, new=new)
 
     def rebuild(self) -> None:
         if self._count(self._account.model):
-            try:
-                self._worker.operate("rebuild", model=self._account.model)
-            except (Rejected, StreamnbError) as error:  # the withdrawals have done the most
-                self._warn(f"give the command `streamnb rebuild`, which failed here: {error}")
+            self._command("rebuild")
 
     def event(self, message: Message, **keys: Any) -> Event:
         account = self._account
@@ -103,6 +100,15 @@ class AccountModel:
             elif event.teaches:
                 self._lessons = None
         return answers
+
+    def _command(self, name: str, **arguments: str) -> None:
+        """One that the worker refuses must not stop the account for ever."""
+        self._lessons = None
+        try:
+            self._worker.operate(name, model=self._account.model, **arguments)
+        except (Rejected, StreamnbError) as error:
+            command = shlex.join([name, *arguments.values(), "--model", self._account.model])
+            self._warn(f"give the command `streamnb {command}`, which has failed here: {error}")
 
     def _count(self, model: str | None) -> Counter[str]:
         if model not in self._worker.operate("models"):

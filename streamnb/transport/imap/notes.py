@@ -44,6 +44,7 @@ class Message(Struct, omit_defaults=True, eq=False):
 
     # What we did.
     new: bool = False  # it has come to INBOX, and is yet to be filed or left
+    left: bool = False  # it was new, and we left it there
     agreed: bool | None = None  # whether the model took it for good mail, once that was asked
     destination: str | None = None  # the class that it is about to be filed under
     reason: str = ""  # and why

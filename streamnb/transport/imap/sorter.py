@@ -91,7 +91,6 @@ class Sorter:
 
     def _end_first_run(self, done: Round) -> None:
         self._filer.preview(done)
-        done.lacking = self._model.lacking()
         self.notes.facts.first_run = False
         self.notes.save()
 

@@ -61,6 +61,17 @@ def test_nothing_is_filed_until_good_mail_is_known_even_if_it_is_all_deleted(new
     assert [user.folders_of(n) for n in (spam, ham, *early)] == [[JUNK], *[["INBOX"]] * 3]
 
 
+def test_filing_starts_for_someone_who_sorts_all_good_mail_into_folders(newcomer, sorting):
+    newcomer.live_through_history({"spam": JUNK, "work": WORK})
+    (run := sorting())()
+    early = [newcomer.receive("work") for _ in range(5)]
+    assert not run().filed
+    for name in early:
+        newcomer.move(name, "INBOX", WORK)
+    newcomer.receive("work")
+    assert [verdict.folder for verdict in run().filed] == [WORK]
+
+
 def test_nothing_is_filed_until_spam_is_known(newcomer, sorting):
     newcomer.live_through_history({"ham": "INBOX", "work": WORK})
     (run := sorting())()
