@@ -23,5 +23,6 @@ is free to score for HTTP and spamd while it waits.
     records         events and answers as records
     watchdog        waiting, and giving up
     clients, login  connection settings
+    wire            records in a batch, as bytes
     client_patches  all that touches kafka-python's private parts
 """

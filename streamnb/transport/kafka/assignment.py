@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from kafka import OffsetAndMetadata, TopicPartition
 from pydantic import BaseModel, ValidationError
 
@@ -78,7 +79,7 @@ class Assignment:
         stamps = [record.timestamp for record in records]
         before = [self._last_fetched.timestamp if self._last_fetched else stamps[0], *stamps[:-1]]
         after = [*stamps[1:], before[-1]]
-        times = [sorted(three)[1] for three in zip(before, stamps, after, strict=True)]
+        times: list[int] = np.sort([before, stamps, after], axis=0)[1].tolist()
         with self._lock:
             self.payloads += payloads
             self.records += records
@@ -111,4 +112,4 @@ class Assignment:
 
 
 def _bytes_of(records: Sequence[Any]) -> int:
-    return sum([r.serialized_value_size + r.serialized_header_size + 2 for r in records])
+    return sum([record.size for record in records])

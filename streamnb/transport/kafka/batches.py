@@ -21,10 +21,10 @@ from streamnb.transport.kafka.clients import Clients
 from streamnb.transport.kafka.connection import Connection
 from streamnb.transport.kafka.group import Group
 from streamnb.transport.kafka.pacing import Pacing
-from streamnb.transport.kafka.publisher import Outgoing
 from streamnb.transport.kafka.reader import Reader
 from streamnb.transport.kafka.resume import Resumer
 from streamnb.transport.kafka.watchdog import Watchdog
+from streamnb.transport.kafka.wire import Outgoing
 
 _NOTES = "partition notes"
 _NOTES_JSON = TypeAdapter(dict[str, Note])

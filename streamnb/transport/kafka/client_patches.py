@@ -6,19 +6,19 @@ This is all that uses its private parts, and the reason why its version is bound
 import struct
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
-from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition, errors
+from kafka.consumer.fetcher import Fetcher
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
 from kafka.net.compat import KafkaNetClient
 from kafka.protocol.consumer.metadata import ConsumerProtocolAssignment
 
 from streamnb.transport.kafka.sharing import PROTOCOL, Share, share_out
-
-Headers = list[tuple[str, bytes]]
+from streamnb.transport.kafka.wire import Incoming, Outgoing, read_records, write_records
 
 _SETUP_MS = 3000, 10_000  # for a connection and its login: at first, and after failures
 _failures: Counter[tuple[str, int]] = Counter()  # of the bootstrap addresses, for all clients
@@ -45,6 +45,64 @@ class Network(KafkaNetClient):  # type: ignore[misc]
             _failures[self._tried.host, self._tried.port] += 1
         self._tried = min(self._addresses, key=lambda own: _failures[own.host, own.port])
         return [self._tried]
+
+
+class _Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
+    """One partition's part of a broker's answer. Its records are `Incoming`."""
+
+    def take(self, n: int | None = None) -> list[Incoming]:
+        records: list[Incoming] = super().take(n)
+        if records:
+            self.next_fetch_offset: int = max(self.next_fetch_offset, records[-1].offset + 1)
+        return records
+
+    def _unpack_records(
+        self, partition: TopicPartition, batches: Any, *_: Any
+    ) -> Iterator[Incoming]:
+        while (batch := batches.next_batch()) is not None:
+            if not batch.validate_crc():
+                raise errors.CorruptRecordError(f"a batch of {partition} fails its checksum")
+            if batch.magic < 2:  # written before Kafka 0.11
+                for old in batch:
+                    content = old.key, old.value, (), old.size_in_bytes
+                    yield Incoming._make(
+                        (*partition, -1, old.offset, old.timestamp or -1, *content)
+                    )
+                continue
+            self.leader_epoch = batch.leader_epoch
+            if self._is_for_us(batch):
+                batch._maybe_uncompress()
+                try:
+                    yield from read_records(partition, batch, bytes(batch._buffer[batch._pos :]))
+                except (LookupError, ValueError) as error:
+                    raise errors.CorruptRecordError(f"in {partition}: {error}") from None
+            self.next_fetch_offset = max(self.next_fetch_offset, batch.next_offset)
+        self.drain()
+
+    def _is_for_us(self, batch: Any) -> bool:
+        """Not a transaction's marker, nor records of one that was aborted."""
+        if batch.has_producer_id():
+            self._consume_aborted_transactions_up_to(batch.last_offset)
+            if self._contains_abort_marker(batch):
+                self.aborted_producer_ids.discard(batch.producer_id)
+        return not (batch.is_control_batch or self._is_batch_aborted(batch))
+
+
+class FastConsumer(KafkaConsumer):  # type: ignore[misc]
+    """It reads records by wire.py, and counts the brokers' answers that it has opened."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.answers = 0
+        self._fetcher.PartitionRecords = self._open
+
+    def let_brokers_wait(self, milliseconds: int) -> None:
+        """For a record, in the fetches from now on."""
+        self._fetcher.config["fetch_max_wait_ms"] = milliseconds
+
+    def _open(self, *arguments: Any, **options: Any) -> _Fetched:
+        self.answers += 1
+        return _Fetched(*arguments, **options)
 
 
 class _Assignor(CooperativeStickyAssignor):  # type: ignore[misc]
@@ -112,10 +170,8 @@ class Producer(KafkaProducer):  # type: ignore[misc]
         super().__init__(**options)
         self._sender._can_split = lambda *_: False  # a batch's one future must stand for all of it
 
-    def send_all(
-        self, partition: TopicPartition, records: Sequence[tuple[bytes | None, bytes, Headers]]
-    ) -> list[Any]:
-        """Keys, values and headers. Returns a future for the first record of each batch.
+    def send_all(self, partition: TopicPartition, records: Sequence[Outgoing]) -> list[Any]:
+        """Returns a future for the first record of each batch.
 
         `send` spends nine tenths of its time on what is the same for all, and on their futures.
         """
@@ -126,9 +182,7 @@ class Producer(KafkaProducer):  # type: ignore[misc]
             at += 1
             with self._accumulator._tp_lock(partition):
                 if unsent := self._accumulator._batches[partition]:
-                    append = unsent[-1].records.append
-                    while at < len(records) and append(now, *records[at]):
-                        at += 1
+                    at += _append(unsent[-1].records, records, at, now)
         return futures
 
     def flush(self, timeout: float | None = None) -> None:
@@ -137,3 +191,17 @@ class Producer(KafkaProducer):  # type: ignore[misc]
 
     def close(self, timeout: float | None = None, null_logger: bool = False) -> None:
         super().close(0, null_logger)
+
+
+def _append(batch: Any, records: Sequence[Outgoing], start: int, now: int) -> int:
+    """Add records to a batch that has its first one. Returns how many it took."""
+    if batch._closed:
+        return 0
+    builder = batch._builder
+    room, time_delta = builder._batch_size - len(builder._buffer), now - builder._first_timestamp
+    written = write_records(records, start, batch._next_offset, time_delta, room)
+    builder._buffer += b"".join(written)
+    builder._num_records += len(written)
+    batch._next_offset += len(written)
+    builder._last_offset = batch._next_offset - 1
+    return len(written)

@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition, errors
+from kafka import KafkaAdminClient, TopicPartition, errors
 
 from streamnb.config.kafka import KafkaSettings
 from streamnb.errors import StreamnbError
-from streamnb.transport.kafka.client_patches import Member, Network, Producer
+from streamnb.transport.kafka.client_patches import FastConsumer, Member, Network, Producer
 from streamnb.transport.kafka.login import security_options
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ class _Complaints(logging.Handler):
                 self.refusal, self.refused_at = argument, time.monotonic()
 
 
-class Consumer(KafkaConsumer):  # type: ignore[misc]
+class Consumer(FastConsumer):
     """For assigned partitions. While a broker is away it has nothing to tell, and goes on."""
 
     def fetch(self, milliseconds: int, most: int) -> dict[TopicPartition, list[Any]]:
@@ -92,8 +92,6 @@ class Clients:
             "auto_offset_reset": "none",
             "isolation_level": "read_committed",
             "fetch_max_bytes": 8 * 2**20,
-            # A record ends the wait at once. But a broker gets one fetch at a time, so a wait
-            # for idle partitions holds up the others.
             "fetch_max_wait_ms": 50,
             "metrics_enabled": False,
         }

@@ -74,6 +74,7 @@ class _Lead:
     waiting: int = 0
     of_labels: bool = False  # most of its last batch were labels by id
     held_since: float = inf
+    passed_over: int = 0  # times in a row, because few of its records were due
 
 
 class Pacing:
@@ -93,7 +94,7 @@ class Pacing:
     @property
     def exchange_seconds(self) -> float:
         """Between two notes of a worker. The smaller the windows, the sooner they are full."""
-        return min(max(min(self._most_ahead()) / _RECORDS_A_SECOND, 0.01), 0.1)
+        return min(max(min(self._most_ahead()) / _RECORDS_A_SECOND, 0.01), 0.2)
 
     def keep_surveying(self, watchdog: Watchdog, topics: Topics) -> None:
         """On a thread of its own."""
@@ -211,16 +212,20 @@ class Pacing:
         """A batch of events, and then one of labels: each from few partitions, which is faster."""
         horizon = min(map(_known_until, allowed, allowed.values()), default=inf)
         ready = sorted(filter(allowed.get, allowed), key=lambda own: (own.times[0], own.moved_at))
-        chosen = []
+        chosen: list[tuple[Assignment, int]] = []
         for of_labels in (False, True):
             free, first_left = self._batch_size, inf
             for own in (own for own in ready if self._leads[own].of_labels is of_labels):
                 due = max(
                     bisect_right(own.times, horizon, 0, allowed[own]), own.times[0] <= horizon
                 )
-                if size := min(due, free):
+                size, lead = min(due, free), self._leads[own]
+                # Each piece is a record on the log, for which all workers pay. So let it grow.
+                if chosen and 0 < size < allowed[own] / 2 and lead.passed_over < len(allowed):
+                    size, lead.passed_over = 0, lead.passed_over + 1
+                elif size:
                     chosen.append((own, size))
-                    free -= size
+                    free, lead.passed_over = free - size, 0
                 if size < allowed[own]:
                     first_left = min(first_left, own.times[size])
             horizon = min(horizon, first_left)

@@ -8,11 +8,9 @@ from typing import Any
 from kafka import TopicPartition, errors
 from kafka.partitioner import murmur2
 
-from streamnb.transport.kafka.client_patches import Headers
 from streamnb.transport.kafka.clients import Clients, retrying
 from streamnb.transport.kafka.watchdog import Watchdog
-
-Outgoing = tuple[bytes | None, bytes, Headers]  # key, value, headers
+from streamnb.transport.kafka.wire import Outgoing
 
 # The broker has lost track of the producer, as after a long silence. A new producer may go on.
 _FORGOTTEN = (

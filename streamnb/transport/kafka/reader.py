@@ -23,7 +23,9 @@ logger = logging.getLogger(__name__)
 
 _AHEAD_BYTES = 4 * 2**20  # of all partitions
 _AHEAD_BATCHES = 3  # of each
-_WAIT_MS = 50  # a record ends it at once
+# A record ends a wait at once. But a broker gets one fetch at a time, so a wait for idle
+# partitions holds up the others.
+_WAIT_MS, _QUIET_WAIT_MS = 50, 300
 _IDENTITY_SECONDS = 0.1  # a topic is not deleted, created and filled again in less
 _REGISTRY_SECONDS = 0.5
 _SAMPLE_RECORDS, _SAMPLE_SECONDS = 1000, 3  # after which a path that found nothing is reported
@@ -49,7 +51,8 @@ class Reader:
         self._read: dict[TopicPartition, Assignment] = {}
         self._broken: set[Assignment] = set()  # their next offset is not on the broker
         self._postponed: dict[Assignment, float] = {}  # until then, for want of a schema
-        self._identified_at = 0.0
+        self._identified_at, self._answers_identified = 0.0, 0
+        self._quiet_from = 0.0
         self._sampled_since: dict[str, float] = {}  # by mapped topic
         self._reported: set[str] = set()
         self._warned: set[str] = set()
@@ -107,12 +110,18 @@ class Reader:
         paused = full | self._broken | {own for own, at in self._postponed.items() if at > now}
         consumer.pause(*(own.partition for own in paused))
         consumer.resume(*(own.partition for own in read if own not in paused))
-        # It cannot wait for both the worker and the brokers. A full partition is the more urgent.
-        fetched = consumer.fetch(0 if full else _WAIT_MS, self._batch_size) if read else {}
+        # It cannot wait for both the worker and the brokers. A full partition is the more urgent,
+        # unless the brokers are known to have records for another.
+        expects = any(own.fetched < own.end for own in read if own not in paused)
+        wait_ms = _WAIT_MS if expects or not full else 0
+        is_quiet = all(own.fetched >= own.end for own in read) and now > self._quiet_from
+        consumer.let_brokers_wait(_QUIET_WAIT_MS if is_quiet else _WAIT_MS)
+        fetched = consumer.fetch(wait_ms, self._batch_size) if read else {}
         if fetched:
             self._keep(fetched)
-        elif full or not read:
-            self.drained.wait(_WAIT_MS / 1000 / (1 if paused == set(read) else 10))
+            self._quiet_from = now + _QUIET_WAIT_MS / 1000
+        elif not (wait_ms and read):
+            self.drained.wait(_WAIT_MS / 1000)
         for own in read:
             own.end = max(own.end, own.fetched)
             if not fetched and (consumer.highwater(own.partition) or 0) > own.fetched:
@@ -124,7 +133,8 @@ class Reader:
 
     def _keep(self, fetched: dict[TopicPartition, list[Any]]) -> None:
         try:
-            self._check_identity()
+            if self._consumer.answers > self._answers_identified:
+                self._check_identity()
         except PASSING:
             for partition, records in fetched.items():
                 self._consumer.seek(partition, records[0].offset)
@@ -151,7 +161,7 @@ class Reader:
         if (now := time.monotonic()) - self._identified_at > _IDENTITY_SECONDS:
             if missing := self._topics.missing(list(self._inputs.values())):
                 raise errors.UnknownTopicOrPartitionError(missing[0].name)
-            self._identified_at = now
+            self._identified_at, self._answers_identified = now, self._consumer.answers
 
     def _report_paths(self) -> None:
         for topic, mapper in self._decoder.mappers.items():

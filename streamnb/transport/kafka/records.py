@@ -10,9 +10,8 @@ from pydantic_core import to_json
 from streamnb.config.settings import Settings
 from streamnb.errors import Rejected, StreamnbError
 from streamnb.events import DeadLetter, Event, Payload, Prediction, decode, too_large
-from streamnb.transport.kafka.client_patches import Headers
-from streamnb.transport.kafka.publisher import Outgoing
 from streamnb.transport.kafka.topics import Topic
+from streamnb.transport.kafka.wire import Headers, Outgoing
 from streamnb.transport.mapping import Record, RegistryDown, Skip, bare_event, mappers_by_topic
 
 _FRAMING_BYTES = 2048  # a batch's header, a record's, and an id as its key

@@ -9,9 +9,10 @@ from streamnb.errors import Rejected, StreamnbError
 from streamnb.events import DeadLetter, Payload, as_name, decode, input_of
 from streamnb.transport.kafka import records
 from streamnb.transport.kafka.clients import Clients
-from streamnb.transport.kafka.publisher import Outgoing, Publisher
+from streamnb.transport.kafka.publisher import Publisher
 from streamnb.transport.kafka.topics import Topic, Topics
 from streamnb.transport.kafka.watchdog import FIRST_CONTACT_SECONDS, Watchdog
+from streamnb.transport.kafka.wire import Outgoing
 
 
 class Sender:

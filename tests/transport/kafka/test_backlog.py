@@ -58,9 +58,9 @@ class Held:
         topics = [Topic("here", None, len(stamps), 1, (), {}), Topic("there", None, 1, 1, (), {})]
         self.pacing = Pacing(10, lambda: Limits(**limits), topics)
         self.held = [Assignment(own, 0, 0, Note()) for own in topics[0].all_partitions()]
-        sizes = {"serialized_value_size": 0, "serialized_header_size": 0, "leader_epoch": 0}
+        rest = {"size": 0, "leader_epoch": 0}
         for assignment, own in zip(self.held, stamps, strict=True):
-            records = [SimpleNamespace(offset=n, timestamp=t, **sizes) for n, t in enumerate(own)]
+            records = [SimpleNamespace(offset=n, timestamp=t, **rest) for n, t in enumerate(own)]
             assignment.add(records, [b""] * len(records))
 
     def hear(self, done, end, **note):
@@ -85,6 +85,16 @@ def test_records_are_taken_by_their_time_and_one_with_a_wrong_clock_blocks_nothi
     while worker.held[1].records:
         assert worker.step() and worker.held[0].done <= worker.held[1].done / 10 + 10  # a batch
     assert worker.held[0].done >= 9
+
+
+def test_a_backlog_is_taken_in_large_pieces_but_no_small_one_waits_for_long():
+    worker = Held(*(range(start, 3000, 3) for start in range(3)))
+    sizes = [size for _ in range(60) for _, size in worker.step()]
+    assert sum(sizes) / len(sizes) > 8  # of 10
+    worker = Held(range(1000), range(5, 2000, 200))
+    for _ in range(5):
+        worker.step()
+    assert worker.held[1].done == 1
 
 
 def test_a_partition_stops_half_a_window_ahead_of_another_workers_unless_that_has_caught_up():
