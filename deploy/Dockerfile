@@ -2,9 +2,10 @@
 FROM python:3.11-slim
 
 COPY . /usr/src/streamnb
+ARG EXTRAS="avro,checkpoints,encoder"
 # For checkpoints in an object store, add its package: --build-arg PACKAGES=s3fs
 ARG PACKAGES=""
-RUN pip install --no-cache-dir "/usr/src/streamnb[avro,checkpoints]" $PACKAGES \
+RUN pip install --no-cache-dir "/usr/src/streamnb[$EXTRAS]" $PACKAGES \
     && useradd --uid 10001 --user-group --home-dir /var/lib/streamnb streamnb \
     && install --directory --owner streamnb --group streamnb \
         /var/lib/streamnb /var/cache/streamnb /var/backups/streamnb
@@ -13,7 +14,7 @@ USER 10001:10001
 # Kernels for a generic processor are valid on whichever machine runs the image.
 ENV NUMBA_CPU_NAME=generic
 ENV NUMBA_CACHE_DIR=/var/cache/streamnb
-RUN ["streamnb", "demo"]
+RUN ["python", "-c", "from streamnb.runtime.warm_up import warm_up; warm_up()"]
 
 # Off loopback, the worker starts only with a token: set STREAMNB_HTTP__TOKEN.
 ENV STREAMNB_HTTP__ADDRESS=0.0.0.0:8480
