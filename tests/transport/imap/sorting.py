@@ -1,5 +1,6 @@
 """The sorter on a real account and a real state, in the test's own process."""
 
+import itertools
 from contextlib import closing, contextmanager
 
 from streamnb.store.notes import NoteFile, notes_path
@@ -9,6 +10,25 @@ from streamnb.transport.imap.model import Worker
 from streamnb.transport.imap.notes import Notes
 from streamnb.transport.imap.sorter import Sorter
 from streamnb.transport.imap.voice import Voice
+
+
+class Killed(BaseException):
+    pass
+
+
+def killing_after(steps):
+    """For `around`."""
+    taken = itertools.count(1)
+
+    def around(function):
+        def step(*arguments, **keywords):
+            function(*arguments, **keywords)
+            if next(taken) == steps:
+                raise Killed
+
+        return step
+
+    return around
 
 
 class Sorting:

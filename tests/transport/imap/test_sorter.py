@@ -5,6 +5,7 @@ from unittest.mock import Mock
 import pytest
 
 from tests.transport.imap.server import BARE, NO_MOVE
+from tests.transport.imap.sorting import Killed, killing_after
 from tests.transport.imap.user import (
     ANSWERED,
     DELETED,
@@ -18,10 +19,6 @@ from tests.transport.imap.user import (
 )
 
 LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
-
-
-class Killed(BaseException):
-    pass
 
 
 def test_a_first_run_learns_what_was_judged_and_changes_nothing(user, sorting):
@@ -172,18 +169,9 @@ def test_new_uids_lose_and_double_nothing(server, user, sorting):
 def test_a_kill_after_any_step_of_a_move_loses_and_doubles_nothing(user, sorting, host):
     (run := sorting(host=host))()
     for steps in itertools.count(1):
-        spam, taken = user.receive("spam"), itertools.count(1)
-
-        def around(function, steps=steps, taken=taken):
-            def step(*arguments, **keywords):
-                function(*arguments, **keywords)
-                if next(taken) == steps:
-                    raise Killed
-
-            return step
-
+        spam = user.receive("spam")
         try:
-            run(around)
+            run(killing_after(steps))
             break
         except Killed:
             run.harness.restart()
