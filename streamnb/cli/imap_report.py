@@ -14,7 +14,7 @@ from streamnb.transport.imap.round import Round, Verdict
 from streamnb.transport.imap.sorter import Sorter
 
 _PROGRESS_SECONDS = 10
-_MANY, _SHOWN = 250, 20
+_MANY, _SHOWN = 100, 20
 _ONE_AT_A_TIME = threading.Lock()  # each account reports from a thread of its own
 _LACKING = {
     HAM: "too little good mail (ham) is known. It is learned from what you read in INBOX, "
@@ -30,7 +30,7 @@ class Progress:
 
     def __call__(self, verb: str, done: int, total: int) -> None:
         is_time = time.monotonic() >= self._said.get(verb, -math.inf) + _PROGRESS_SECONDS
-        if done < total and total > _MANY and is_time:
+        if _MANY <= done < total and is_time:
             self._say(f"{verb} {done:,} of {total:,} messages")
             self._said[verb] = time.monotonic()
 

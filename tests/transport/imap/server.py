@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -89,6 +90,7 @@ class Server:
 
     def client(self, user):
         client = IMAPClient("127.0.0.1", self.port, ssl=False, timeout=600)
+        client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # APPEND takes 40 ms
         client.plain_login(user, PASSWORD)
         return client
 
