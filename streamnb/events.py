@@ -110,6 +110,8 @@ class Prediction(TypedDict):
     status: Status
     probabilities: dict[str, float]
     needs: NotRequired[str]  # the class of which more lessons are needed
+    unfamiliar: NotRequired[bool]  # the event is like no lesson
+    audit: NotRequired[bool]  # it is to get a label, whether or not the verdict is right
     known_label: NotRequired[str]
     rule: NotRequired[str]  # what the sender of a message decided: see runtime/sender_rules.py
     conflict: NotRequired[bool]

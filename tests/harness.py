@@ -63,6 +63,15 @@ class Harness:
     def command(self, name, /, **arguments):
         return carry_out(self.worker, Operation(name, arguments))
 
+    def command_of_format(self, format, record):
+        """With the rules that it had in an earlier release."""
+        record.format = min(format, record.format)
+        position = self.worker.fold.position
+        self.worker.replica.submit(record)
+        self.command("finish", with_jobs=True)
+        self.worker.replica.snapshot()  # the record's bytes do not tell that it is old
+        return next(ended.done for ended in self.worker.replica.ended if ended.job == position)
+
     def inspect(self):
         return self.command("inspect")
 

@@ -13,6 +13,7 @@ class FoldLimits(Section):
     models: PositiveInt = 10_000
     classes: Annotated[int, Field(ge=2, le=4000)] = 1000
     fields: PositiveInt = 2000
+    numbers: PositiveInt = 1_000_000  # of a model, times its classes
     waiting_labels: PositiveInt = 100_000
     ledger_lessons: PositiveInt = 1_000_000
 

@@ -7,10 +7,13 @@ a command that would starts a job, and each `Advance` record carries out one sli
 from collections.abc import Mapping, Sequence
 
 from streamnb.config.worker import FoldLimits
-from streamnb.core import jobs, teaching
+from streamnb.core import building, teaching
 from streamnb.core.fold import Fold
+from streamnb.core.jobs import importing, rebuilding, running
 from streamnb.core.lessons import LessonRules
 from streamnb.core.outcomes import Outcomes
+from streamnb.core.verdicts import give_verdicts
+from streamnb.errors import Rejected
 from streamnb.log import records
 from streamnb.log.spec import ModelSpec
 from streamnb.models.protocol import Terms
@@ -26,34 +29,36 @@ def apply(
     A worker's own `Lessons` also hold the events that it only scores, each in its place. If there
     are no others, they are not on the log, and change nothing. `explain` is by step.
     """
-    outcomes = Outcomes()
+    outcomes, fold.format = Outcomes(), record.format
     if not isinstance(record, records.Lessons) or record.teaches:
         fold.position += 1
     match record:
         case records.Lessons():
             if record.format > 1 or _has_these_specs(fold, record):
                 LessonRules(fold, record, outcomes).follow(explain or {})
+            if record.format > 2:
+                give_verdicts(fold, record, outcomes.rows)
         case records.Verdicts():
             _keep_verdicts(fold, record)
         case records.SetLimits():
             fold.limits = FoldLimits(**record.limits)
         case records.Remove():
-            jobs.remove(fold, record.models, outcomes)
+            rebuilding.remove(fold, record.models, outcomes)
         case records.Promote() | records.DropChallenger():
-            _change_challenger(fold, record, outcomes)
+            outcomes.refusal = _change_challenger(fold, record)
         case records.Upload():
-            jobs.upload(fold, record)
-        case records.Undo() | records.Rebuild() | records.Challenge() | records.Import():
-            jobs.start(fold, record, outcomes)
-            while record.format == 1 and fold.jobs:
-                jobs.advance(fold, _ALL_AT_ONCE, outcomes)
+            importing.upload(fold, record)
         case records.Advance():
-            jobs.advance(fold, record.work, outcomes)
+            running.advance(fold, record.work, outcomes)
         case records.Mix():
             if named := fold.models.get(record.model):
                 teaching.mix(fold, named, record.work, outcomes)
         case records.Cancel():
-            jobs.cancel(fold, record.job, record.reason, outcomes)
+            running.cancel(fold, record.job, record.reason, outcomes)
+        case _:  # a `records.Command`
+            running.start(fold, record, outcomes)
+            while record.format == 1 and fold.jobs:
+                running.advance(fold, _ALL_AT_ONCE, outcomes)
     return outcomes
 
 
@@ -65,23 +70,26 @@ def _has_these_specs(fold: Fold, record: records.Lessons) -> bool:
 
 def _keep_verdicts(fold: Fold, record: records.Verdicts) -> None:
     for model, id, verdict in zip(record.models, record.ids, record.verdicts, strict=False):
-        named = fold.models.get(model)
-        if named and (entry := named.ledger.get(id)) and not entry.verdict:
-            entry.verdict = verdict
-            named.ledger.put(entry)
+        if named := fold.models.get(model):
+            for place in named.ledger.places([id]).values():
+                named.ledger.keep_verdict(place, verdict)
 
 
 def _change_challenger(
-    fold: Fold, record: records.Promote | records.DropChallenger, outcomes: Outcomes
-) -> None:
-    named = fold.models.get(record.model)
+    fold: Fold, record: records.Promote | records.DropChallenger
+) -> Rejected | None:
+    """Returns why it did not."""
+    name, named = record.model, fold.models.get(record.model)
     if named is None or named.challenger is None:
-        outcomes.refusal = f"model {record.model!r} has no challenger: run `streamnb challenge`"
-    elif isinstance(record, records.DropChallenger):
-        named.drop_challenger()
-        fold.note(named)
+        return Rejected("invalid", f"model {name!r} has no challenger: run `streamnb challenge`")
+    if isinstance(record, records.DropChallenger):
+        building.drop_challenger(named)
     elif named.challenger.facts.build:
-        outcomes.refusal = f"the challenger of model {record.model!r} is still being built"
+        return Rejected("invalid", f"the challenger of model {name!r} is still being built")
+    elif record.challenger not in (None, named.facts.challengers):
+        reason = f"someone has promoted or replaced the challenger of model {name!r} meanwhile"
+        return Rejected("changed", f"{reason}. Nothing was changed")
     else:
-        named.promote()
-        fold.note(named)
+        building.promote(named)
+    fold.note(named)
+    return None

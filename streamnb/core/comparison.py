@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from streamnb.models.protocol import Run
+from streamnb.models.protocol import Run, by_name
 
 _CHANCE = 0.05
 _LEAST_PROBABILITY = 1e-15
 
 
-class Tally(Struct):
+class Side(Struct):
     errors: int = 0
     own_errors: int = 0  # where the other was right
     loss: float = 0.0
@@ -20,12 +20,12 @@ class Tally(Struct):
 
 class Comparison(Struct):
     labels: int
-    model: Tally
-    challenger: Tally
+    model: Side
+    challenger: Side
 
     @classmethod
     def new(cls) -> "Comparison":
-        return cls(0, Tally(), Tally())
+        return cls(0, Side(), Side())
 
     def add(self, labels: Sequence[str | None], model: Run, challenger: Run) -> None:
         """Rows whose label is None are not compared."""
@@ -54,12 +54,12 @@ class Comparison(Struct):
         }
 
 
-def _is_wrong(tally: Tally, run: Run, row: int, label: str) -> bool:
-    p = run.probabilities[row]
-    own = dict(zip(run.classes, p, strict=False)).get(label, -1.0)
-    tally.loss -= math.log(max(own, _LEAST_PROBABILITY)) if own >= 0 else 0
-    wrong = own < 0 or run.classes[p.index(max(p))] != label
-    tally.errors += wrong
+def _is_wrong(side: Side, run: Run, row: int, label: str) -> bool:
+    probabilities = by_name(run.classes, run.probabilities[row])
+    if label in probabilities:
+        side.loss -= math.log(max(probabilities[label], _LEAST_PROBABILITY))
+    wrong = max(probabilities, key=probabilities.__getitem__, default=None) != label
+    side.errors += wrong
     return wrong
 
 

@@ -1,6 +1,7 @@
 """Whether an event is the one that an entry was made from."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamnb.core.entries import Entry
 from streamnb.core.ledger import Ledger
@@ -15,15 +16,21 @@ def is_about(ledger: Ledger, entry: Entry, features: bytes, digest: int, format:
     """The digest decides where it can, since a better reader finds other features."""
     if format == 1:
         return entry.id.startswith(identity.PREFIX) or features == ledger.features(entry)
-    if digest == entry.digest != NO_DIGEST or features == (stored := ledger.features(entry)):
+    if digest == entry.digest != NO_DIGEST:
+        return True
+    stored = ledger.features(entry)
+    if features == stored:
         return True
     if NO_DIGEST not in (entry.digest, digest) or not (_is_mail(stored) and _is_mail(features)):
         return False
     # One of the two was stored in format 1, which had no digests.
     if NAMED_BY_CONTENT in (entry.digest, digest):
         return True
-    old, new = (np.frombuffer(own[len(header_of(own)) :], np.uint32) for own in (stored, features))
-    return bool(np.isin(old, new).mean() >= _SAME_MESSAGE)
+    return bool(np.isin(_words(stored), _words(features)).mean() >= _SAME_MESSAGE)
+
+
+def _words(features: bytes) -> NDArray[np.uint32]:
+    return np.frombuffer(features[len(header_of(features)) :], np.uint32)
 
 
 def _is_mail(features: bytes) -> bool:

@@ -1,21 +1,29 @@
 """The limits that a lesson must keep. One that would pass them is refused, and changes nothing."""
 
-from streamnb.core.entries import Vote, in_force
+from collections.abc import Set
+
 from streamnb.core.fold import Fold
 from streamnb.core.named_model import NamedModel
+from streamnb.core.votes import Vote, in_force
 from streamnb.errors import Rejected
+from streamnb.models.protocol import Model
 
+# Formats 1 and 2 had no such limit, so their logs may hold lessons that no machine has the memory
+# for. This one is far past real use, and lets a worker start on such a log.
+_MOST_NUMBERS_BEFORE_FORMAT_3 = 2_000_000
 _FREEING = "forget the unwanted lessons and rebuild"
 
 
 def check(fold: Fold, named: NamedModel, label: str | None, features: bytes) -> None:
-    limits = fold.limits
-    if not _has_class_for(fold, named, label):
+    limits, model = fold.limits, named.model
+    if not _has_class_for(fold, named, label, frozenset()):
         raise _full(f"the model has {limits.classes:,} classes", "classes", _FREEING)
-    new = named.model.new_fields(features) if features else None
-    if new and len(named.model.fields) + len(new) > limits.fields:
-        what = f"with {new[0].name!r} the model would have over {limits.fields:,} fields"
+    new_fields = model.new_fields(features)
+    if new_fields and len(model.fields) + len(new_fields) > limits.fields:
+        what = f"with {new_fields[0].name!r} the model would have over {limits.fields:,} fields"
         raise _full(what, "fields", _FREEING)
+    if new_fields or (label and not model.has_class(label)):
+        _check_numbers(fold, model.numbers_after(features, label))
 
 
 def check_new_model(fold: Fold, format: int) -> None:
@@ -33,18 +41,34 @@ def free_a_place(fold: Fold) -> list[str]:
     return removed
 
 
-def restorable(fold: Fold, named: NamedModel, votes: list[Vote]) -> list[Vote]:
-    """An earlier label does not return if another class has taken the last place meanwhile."""
-    while not _has_class_for(fold, named, in_force(votes)):
+def restorable(
+    fold: Fold, named: NamedModel, votes: list[Vote], restored: Set[str] = frozenset()
+) -> list[Vote]:
+    """An earlier label does not return if another class has taken the last place meanwhile.
+
+    A preview gives the labels that it has `restored` so far, since their classes take places too.
+    """
+    while not _has_class_for(fold, named, in_force(votes), restored):
         votes = votes[:-1]
     return votes
 
 
-def _has_class_for(fold: Fold, named: NamedModel, label: str | None) -> bool:
+def _has_class_for(fold: Fold, named: NamedModel, label: str | None, restored: Set[str]) -> bool:
+    def has_place(model: Model) -> bool:
+        returned = sum(not model.has_class(other) for other in restored)
+        return len(model.classes) + returned < fold.limits.classes
+
+    if label is None or label in restored:
+        return True
     models = (learner.model for learner in named.learners())
-    return not label or all(
-        len(m.classes) < fold.limits.classes or m.has_class(label) for m in models
-    )
+    return all(model.has_class(label) or has_place(model) for model in models)
+
+
+def _check_numbers(fold: Fold, numbers: int) -> None:
+    most = fold.limits.numbers if fold.format > 2 else _MOST_NUMBERS_BEFORE_FORMAT_3
+    if numbers > most:
+        what = f"the model's numbers times its classes would come to {numbers:,}, over {most:,}"
+        raise _full(what, "numbers", _FREEING)
 
 
 def _full(what: str, setting: str, remedy: str) -> Rejected:

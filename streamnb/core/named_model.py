@@ -1,25 +1,28 @@
 """One named model: its ledger, and the learners over it. They change together, here."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, compress
-from typing import Any
+from typing import TypeVar
 
 from msgspec import Struct, field, msgpack
-from pydantic_core import to_json
 
+from streamnb.core.cache import Cache
 from streamnb.core.comparison import Comparison
-from streamnb.core.entries import Entry, Vote, in_force, pack_floats, unpack_floats
+from streamnb.core.entries import Entry, pack_floats, unpack_floats
 from streamnb.core.learner import Learner, LearnerFacts
-from streamnb.core.ledger import Cache, Ledger, LedgerFacts
+from streamnb.core.ledger import Ledger, LedgerFacts
 from streamnb.core.mixing import Mixing
 from streamnb.core.segment import Segment
+from streamnb.core.votes import Vote, in_force
 from streamnb.events import Outcome
-from streamnb.log.records import CONFIRMED, Steps
+from streamnb.log.records import SILENCE, Steps
 from streamnb.log.spec import ModelSpec
+from streamnb.log.verdict import Verdict, encode_verdict
 from streamnb.models import protocol, registry
-from streamnb.models.protocol import Model, Run, by_name
+from streamnb.models.protocol import Model, Run
 
+T = TypeVar("T")
 FACTS = "facts"  # the name of their blob
 
 
@@ -28,13 +31,16 @@ class ModelFacts(Struct):
     ledger: LedgerFacts = field(default_factory=LedgerFacts)
     challenger: LearnerFacts | None = None
     comparison: Comparison = field(default_factory=Comparison.new)
+    challengers: int = 0  # that it has had, which numbers them; a promotion makes the next
+    was_promoted: bool = False  # so its challenger is the model that it had before
     learners: int = 1  # that it has had, which numbers them
     version: int = 0
-    floor: int = 0  # the entries before this place have left the ledger
+    oldest: int = field(default=0, name="floor")  # the entries before it have left the ledger
+    oldest_silence: int = 0  # the lessons of silence before this place are frozen
     sources: dict[str, int] = {}  # the ledger's lessons in force
     overridden: dict[str, int] = {}  # its other votes, by source
     mixing: Mixing = field(default_factory=Mixing)
-    dissents: list[tuple[str, str, str]] = []  # see layers.py
+    disagreements: list[tuple[str, str, str]] = field(default_factory=list, name="dissents")
 
 
 decode_facts = msgpack.Decoder(ModelFacts).decode
@@ -45,11 +51,12 @@ class NamedModel:
 
     def __init__(self, cache: Cache, number: int, name: str, spec: ModelSpec | None) -> None:
         """Without a spec it is loaded."""
-        self.name, self._store = name, cache.store
-        store, self.unsaved = cache.store, spec is not None
+        self.name, self.store, self.unsaved = name, cache.store, spec is not None
+        store = cache.store
         facts = ModelFacts(LearnerFacts(0)) if spec else decode_facts(store.get(number, FACTS, 0))
         self.facts, self.ledger = facts, Ledger(cache, number, facts.ledger)
         self.sources, self._overridden = Counter(facts.sources), Counter(facts.overridden)
+        self.ledger_lessons = self.sources.total()  # in force
         if spec:
             self.learner = Learner(store, self.ledger, facts.learner, registry.create(spec))
         else:
@@ -67,7 +74,7 @@ class NamedModel:
 
     @property
     def lessons(self) -> int:
-        return self.sources.total() + self.learner.facts.frozen
+        return self.ledger_lessons + self.learner.facts.frozen
 
     @property
     def following(self) -> list[Learner]:
@@ -79,90 +86,109 @@ class NamedModel:
     def learners(self) -> Iterator[Learner]:
         for learner in filter(None, (self.learner, self.challenger)):
             yield learner
-            yield from filter(None, [learner.successor])
+            if learner.replacement:
+                yield learner.replacement
 
-    def building(self, automatic: bool | None = None) -> list[Learner]:
-        """The learners that are being built: all, or those that are or are not `automatic`."""
-        builds = ((learner, learner.facts.build) for learner in self.learners())
-        return [own for own, build in builds if build and automatic in (None, build.automatic)]
+    def building(self) -> list[Learner]:
+        return [learner for learner in self.learners() if learner.facts.build]
 
     def mixing(self) -> list[Learner]:
-        return self.building(automatic=True)
+        """The learners that are being built because lessons came sorted."""
+        builds = ((learner, learner.facts.build) for learner in self.learners())
+        return [learner for learner, build in builds if build and build.is_mixing]
 
-    def save(self) -> None:
-        if self.unsaved:
-            facts, self.sources = self.facts, +self.sources
-            facts.learner, facts.sources = self.learner.save(), dict(self.sources)
-            self.ledger.index.save(self._store)
-            facts.overridden = self.overridden()
-            facts.challenger = self.challenger.save() if self.challenger else None
-            self._store.put(self.ledger.number, FACTS, 0, msgpack.encode(facts))
-            self.unsaved = False
+    def has_class(self, label: str) -> bool:
+        return any(learner.model.has_class(label) for learner in self.learners())
+
+    def familiar(
+        self, features: Sequence[bytes], labels: Sequence[str | None], start: int, stop: int
+    ) -> int:
+        """The first lesson from `start` on that brings a new class or field, or else `stop`."""
+        for learner in self.following:
+            stop = learner.model.familiar(features, labels, start, stop)
+        return stop
 
     def overridden(self) -> dict[str, int]:
         return dict(sorted((+self._overridden).items()))
+
+    def votes_of(self, source: str) -> int:
+        return self.sources[source] + self._overridden[source]
 
     def score_of(self, entry: Entry) -> Run:
         classes, p = self.facts.ledger.classes[entry.classes], unpack_floats(entry.probabilities)
         return Run(classes, [p], [entry.support], [entry.lacking], [b""])
 
-    def run(
-        self, steps: Steps, time: float, parent: Model | None, history: list[Vote] | None = None
-    ) -> tuple[list[int], Run]:
-        """Score events, and learn and enter those with labels, whose ids must be new.
+    def save(self) -> None:
+        if not self.unsaved:
+            return
+        facts, self.sources = self.facts, +self.sources
+        facts.sources, facts.overridden = dict(self.sources), self.overridden()
+        facts.learner = self.learner.save()
+        facts.challenger = self.challenger.save() if self.challenger else None
+        self.ledger.save_index()
+        self.store.put(self.ledger.number, FACTS, 0, msgpack.encode(facts))
+        self.unsaved = False
 
-        A single event may come with its `history` of votes, and is then entered in any case.
+    def run(
+        self, steps: Steps, time: float, parent: Model | None, histories: Mapping[int, list[Vote]]
+    ) -> tuple[list[int], Run]:
+        """Score each event, and then learn and enter it if it has a label. Those ids are new.
+
+        A row may bring its history of votes, and is then entered even if none is in force.
         Returns the version that scored each, and the scores.
         """
-        labels, sources = steps.labels, steps.sources
-        standings = [history[-1].standing] if history else _standings(sources)
-        run = self.model.run(steps.features, labels, standings, parent)
-        if not history and not any(labels):
-            return [self.version] * len(labels), run
-        taught = [label is not None for label in labels]
-        versions = list(accumulate(taught, initial=self.version))
-        self.facts.version, self.unsaved, self.learner.unsaved = versions.pop(), True, True
-        contributions = {self.learner.number: run.contributions} if any(labels) else {}
-        if self.challenger and not self.challenger.facts.build and contributions:
-            contributions[self.challenger.number] = self._shadow(
-                self.challenger, steps, standings, run, parent
+        if not histories and not any(steps.labels):
+            run = self.model.run(steps.features, steps.labels, None, parent)
+            return [self.version] * len(steps), run
+        learned = [label is not None for label in steps.labels]
+        entered = [is_lesson or row in histories for row, is_lesson in enumerate(learned)]
+        *versions, self.facts.version = accumulate(learned, initial=self.version)
+        *places, _ = accumulate(entered, initial=self.ledger.head)
+        standings = _standings(steps.sources, histories)
+        runs = {}
+        for learner in self.following:
+            runs[learner.number] = learner.model.run(
+                steps.features, steps.labels, standings, parent, steps.sources, places
             )
-        entered: Callable[[list[Any]], list[Any]] = (
-            list.copy if history or all(labels) else lambda column: list(compress(column, taught))
-        )
-        head, count = self.ledger.head, 1 if history else self.version - versions[0]
+            learner.unsaved = self.unsaved = True
+        run, *challenger_runs = runs.values()
+        for challenger_run in challenger_runs:
+            self.facts.comparison.add(_of_people(steps.labels, standings), run, challenger_run)
+
+        def kept(column: list[T]) -> list[T]:
+            return column[:] if all(entered) else list(compress(column, entered))
+
+        count = sum(entered)
         new = Segment(
-            places=list(range(head, head + count)),
-            ids=entered(steps.ids),
-            digests=entered(steps.digests),
-            labels=entered(labels),
-            sources=entered(sources),
+            places=kept(places),
+            ids=kept(steps.ids),
+            digests=kept(steps.digests),
+            labels=kept(steps.labels),
+            sources=kept(steps.sources),
             times=[time] * count,
-            versions=entered(versions),
-            supports=entered(run.supports),
-            lacking=entered(run.lacking),
-            classes=[self.ledger.classes(run.classes)] * count,
-            probabilities=pack_floats(entered(run.probabilities)),
-            contributions={number: entered(own) for number, own in contributions.items()},
+            versions=kept(versions),
+            supports=kept(run.supports),
+            lacking=kept(run.lacking),
+            classes=[self.ledger.number_for(run.classes)] * count,
+            probabilities=pack_floats(kept(run.probabilities)),
+            contributions={number: kept(each.contributions) for number, each in runs.items()},
         )
-        if history and history != new.entry(0).votes:
-            new.histories[head], new.sources[0], new.times[0] = history, "", 0.0
-        if history:
-            self._count(history, 1)
-        else:
-            self.sources.update(new.sources)
-        self.ledger.append(new, entered(steps.features))
+        if any(steps.verdicts):
+            verdicts = kept(steps.verdicts)
+            new.verdicts = dict(compress(zip(new.places, verdicts, strict=True), verdicts))
+        by_row = {places[row] - self.ledger.head: votes for row, votes in histories.items()}
+        self._enter(new, kept(steps.features), by_row)
         return versions, run
 
     def revote(self, entry: Entry, votes: list[Vote], parent: Model | None) -> Outcome:
-        """Give an entry another history, and the learners the label that is then in force."""
+        """Give an entry other votes, and the learners the label that is then in force."""
         before, after = entry.label, in_force(votes)
         if before != after:
             features = self.ledger.features(entry)
             for learner in self.learners():
                 run = learner.revote(entry, features, votes, parent)
                 if run and learner.facts.build:
-                    self._on_learned(learner, [entry], run)
+                    self.on_built(learner, [entry], run)
             self.facts.version += 1
         if votes != entry.votes:
             self._count(entry.votes, -1)
@@ -173,139 +199,69 @@ class NamedModel:
             return "repeated"
         return "learned" if before is None else "forgotten" if after is None else "corrected"
 
-    def space(self, ledger_lessons: int) -> int:
-        """How many entries one `run` may make: after the last of them the oldest must leave."""
-        spaces = (learner.space(ledger_lessons) for learner in self._expiring())
-        return max(min(spaces, default=ledger_lessons) + 1, 1)
-
-    def expire(self, ledger_lessons: int, parent: Model | None) -> None:
-        """Let the lessons go that are past a window, or past the ledger's limit."""
-        due = [learner for learner in self._expiring() if learner.space(ledger_lessons) < 0]
-        for learner in due:
-            learner.expire(ledger_lessons, parent)
-        if due:
-            start, self.facts.floor = self.facts.floor, min(x.facts.floor for x in self.learners())
-            for page in self.ledger.pages(start, self.facts.floor):
-                self.drop(page)
-
     def drop(self, page: list[Entry]) -> None:
-        """Take entries that no learner holds out of the ledger."""
+        """Take entries out of the ledger. No learner holds them, except as frozen lessons."""
         for entry in page:
             self._count(entry.votes, -1)
             self.unsaved = True
         self.ledger.drop(page)
 
-    def challenge(self, spec: ModelSpec) -> None:
-        self.drop_challenger()
-        like = self.learner if spec == self.model.spec else None
-        self.challenger = self._start(spec, (like or self).facts.floor, False, like)
+    def on_built(self, learner: Learner, entries: list[Entry], run: Run) -> None:
+        """After a learner that is being built has learned entries.
 
-    def drop_challenger(self) -> None:
-        if self.challenger:
-            self.challenger.discard()
-        self.challenger, self.facts.comparison, self.unsaved = None, Comparison.new(), True
-
-    def promote(self) -> None:
-        assert self.challenger is not None
-        self.learner, self.challenger = self.challenger, self.learner
-        comparison = self.facts.comparison
-        comparison.model, comparison.challenger = comparison.challenger, comparison.model
-        self.facts.version += 1
-        self.unsaved = True
-
-    def start_successor(self, learner: Learner, automatic: bool) -> None:
-        learner.drop_successor()
-        learner.successor = self._start(learner.model.spec, learner.facts.floor, automatic, learner)
-
-    def drop_successors(self) -> None:
-        for learner in self.following:
-            learner.drop_successor()
-        self.unsaved = True
-
-    def build(self, learner: Learner, work: int, parent: Model | None) -> int:
-        """One slice for a learner that is being built. A successor then takes its place."""
-        assert learner.facts.build is not None
-        automatic, self.unsaved = learner.facts.build.automatic, True
-        work = learner.advance(work, parent, lambda *done: self._on_learned(learner, *done))
-        if learner.facts.build:
-            return work
-        if learner is self.learner.successor:
-            replaced, self.learner = self.learner, learner
-            if not automatic:
-                self._rebuilt(parent)
-        elif self.challenger and learner is self.challenger.successor:
-            replaced, self.challenger = self.challenger, learner
-        else:
-            return work
-        replaced.successor = None
-        replaced.discard()
-        return work
-
-    def _count(self, votes: list[Vote], sign: int) -> None:
-        for vote in votes:
-            is_in_force = vote is votes[-1] and vote.label is not None
-            (self.sources if is_in_force else self._overridden)[vote.source] += sign
-
-    def _start(self, spec: ModelSpec, floor: int, automatic: bool, like: Learner | None) -> Learner:
-        facts, self.unsaved = LearnerFacts(self.facts.learners), True
-        self.facts.learners += 1
-        learner = Learner(self._store, self.ledger, facts, registry.create(spec))
-        learner.start(floor, automatic, like)
-        return learner
-
-    def _expiring(self) -> list[Learner]:
-        """Nothing is frozen during a build, which would then lack those lessons."""
-        if self.challenger is None and self.learner.successor is None:
-            return [self.learner]
-        return [x for x in self.following if x.model.spec.window or not self.building()]
-
-    def _shadow(
-        self,
-        challenger: Learner,
-        steps: Steps,
-        standings: Sequence[int] | None,
-        run: Run,
-        parent: Model | None,
-    ) -> list[bytes]:
-        """Returns its contributions."""
-        own = challenger.model.run(steps.features, steps.labels, standings, parent)
-        given = zip(steps.labels, steps.sources, strict=True)
-        labels = [None if source == CONFIRMED else label for label, source in given]
-        self.facts.comparison.add(labels, run, own)
-        challenger.unsaved = True
-        return own.contributions
-
-    def _on_learned(self, learner: Learner, entries: list[Entry], run: Run) -> None:
-        """A rebuild makes the stored scores anew. The old one is kept as the verdict."""
+        A rebuild of the model makes their scores anew. The old score is kept as the verdict.
+        """
         live = {other.number for other in self.learners()}
         for entry in entries:
             for number in entry.contributions.keys() - live:
                 del entry.contributions[number]
         build = learner.facts.build
-        if learner is not self.learner.successor or build is None or build.automatic:
+        if learner is not self.learner.replacement or build is None or build.is_mixing:
             return
-        classes, taught = self.ledger.classes(run.classes), self.model.class_lessons()
-        packed = pack_floats(run.probabilities)
+        classes, packed = self.ledger.number_for(run.classes), pack_floats(run.probabilities)
         for row, entry in enumerate(entries):
-            if not entry.verdict:
-                old = self.score_of(entry)
-                p = by_name(old.classes, old.probabilities[0])
-                p = {name: own for name, own in p.items() if name in taught}  # others may be erased
-                facts = {"version": entry.version, "support": entry.support, "probabilities": p}
-                entry.verdict = to_json(facts)
+            entry.verdict = entry.verdict or self._score_as_verdict(entry)
             entry.support, entry.lacking = run.supports[row], run.lacking[row]
             entry.classes, entry.probabilities = classes, packed[row]
 
-    def _rebuilt(self, parent: Model | None) -> None:
-        """Forget the names of the classes that have no lessons left."""
-        facts, kept = self.facts, {*self.model.classes, *(parent.classes if parent else ())}
-        facts.version += 1
-        for names in facts.ledger.classes:
-            names[:] = [name if name in kept else "" for name in names]
-        facts.mixing.keep(kept)
+    def _enter(self, new: Segment, features: list[bytes], histories: dict[int, list[Vote]]) -> None:
+        sources = [source for row, source in enumerate(new.sources) if row not in histories]
+        self.sources.update(sources)
+        self.ledger_lessons += len(sources)
+        for row, votes in histories.items():
+            new.set_votes(row, votes)
+            self._count(votes, 1)
+        self.ledger.append(new, features)
+
+    def _count(self, votes: list[Vote], sign: int) -> None:
+        overridden = votes
+        if in_force(votes) is not None:
+            self.sources[votes[-1].source] += sign
+            self.ledger_lessons += sign
+            overridden = votes[:-1]
+        for vote in overridden:
+            self._overridden[vote.source] += sign
+
+    def _score_as_verdict(self, entry: Entry) -> bytes:
+        score, probabilities = self.score_of(entry), dict[str, float]()
+        for name, p in zip(score.classes, score.probabilities[0], strict=False):
+            if name and p != protocol.NOT_IN_FORCE:  # two that were merged have the same name
+                probabilities[name] = probabilities.get(name, 0.0) + p
+        return encode_verdict(Verdict(probabilities, entry.version, support=entry.support))
 
 
-def _standings(sources: list[str]) -> list[int] | None:
-    if CONFIRMED not in sources:
+def _standings(sources: list[str], histories: Mapping[int, list[Vote]]) -> list[int] | None:
+    """None if a person gave each label."""
+    if not histories and SILENCE not in sources:
         return None
-    return [protocol.CONFIRMED if own == CONFIRMED else protocol.GIVEN for own in sources]
+    standings = [protocol.CONFIRMED if name == SILENCE else protocol.GIVEN for name in sources]
+    for row, votes in histories.items():
+        standings[row] = votes[-1].standing
+    return standings
+
+
+def _of_people(labels: list[str | None], standings: list[int] | None) -> list[str | None]:
+    if standings is None:
+        return labels
+    pairs = zip(labels, standings, strict=True)
+    return [None if standing == protocol.CONFIRMED else label for label, standing in pairs]

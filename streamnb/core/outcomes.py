@@ -2,48 +2,77 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamnb.core.ports import Key
 from streamnb.errors import Rejected
 from streamnb.events import Explanation, Outcome
+from streamnb.log.verdict import Verdict
 from streamnb.models.protocol import ENOUGH, Run
+
+
+class ClassChange(NamedTuple):
+    """In a model and its layers."""
+
+    model: str
+    old: str
+    new: str | None  # None if it was retired or erased
 
 
 @dataclass(slots=True)
 class Changes:
-    """What a record did to earlier lessons."""
+    """What a record did to earlier lessons, for those who keep something about them."""
 
     relabelled: list[tuple[str, str, str | None]] = field(default_factory=list)  # model, id, label
+    classes: list[ClassChange] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)  # models that are gone, for whatever reason
+    # No trace is to be left of these:
     erased: list[Key] = field(default_factory=list)
-    removed: list[str] = field(default_factory=list)  # models
-    source: str | None = None  # an erased one
+    erased_models: list[str] = field(default_factory=list)
+    source: str | None = None
+    source_models: list[str] | None = None  # from which the source is erased; None for all
 
     @property
     def erases(self) -> bool:
-        return bool(self.erased or self.removed or self.source is not None)
+        return bool(self.erased or self.erased_models or self.source is not None)
+
+    def __bool__(self) -> bool:
+        return bool(self.relabelled or self.classes or self.removed or self.erases)
 
 
 class Rows:
-    """What came of each step, in columns. `models.protocol.Run` explains the score."""
+    """What came of each step, in columns."""
 
     def __init__(self, count: int) -> None:
+        # Its score, which `models.protocol.Run` explains, and the verdict that follows from that.
         self.versions = [0] * count
         self.classes: list[list[str]] = [[]] * count
         self.probabilities: list[list[float]] = [[]] * count
         self.supports = [0] * count
         self.lacking = [ENOUGH] * count
-        self.outcomes: list[Outcome | None] = [None] * count
-        self.first_labels: list[str | None] = [None] * count  # where nobody had labelled the id
+        self.verdicts: list[Verdict | None] = [None] * count
         self.known_labels: list[str | None] = [None] * count
         self.explanations: list[Explanation | None] = [None] * count
+        # What its label did.
+        self.outcomes: list[Outcome | None] = [None] * count
         self.refusals: list[Rejected | None] = [None] * count
+        # Where it is the id's first label from a person: who gave it, and the verdict it grades.
+        self.first_labels: list[str | None] = [None] * count
+        self.first_sources = [""] * count
+        self.graded: list[Verdict | None] = [None] * count
+        self.is_late = [False] * count  # that verdict was published before the label came
 
-    def set_scores(self, start: int, versions: Sequence[int], run: Run) -> None:
-        rows = slice(start, start + len(run.supports))
-        self.versions[rows], self.classes[rows] = versions, [run.classes] * len(versions)
-        self.probabilities[rows] = run.probabilities
-        self.supports[rows], self.lacking[rows] = run.supports, run.lacking
+    def set_scores(self, rows: Sequence[int], versions: Sequence[int], run: Run) -> None:
+        if isinstance(rows, range):
+            span = slice(rows.start, rows.stop)
+            self.versions[span], self.classes[span] = versions, [run.classes] * len(rows)
+            self.probabilities[span] = run.probabilities
+            self.supports[span], self.lacking[span] = run.supports, run.lacking
+            return
+        for position, row in enumerate(rows):
+            self.versions[row], self.classes[row] = versions[position], run.classes
+            self.probabilities[row] = run.probabilities[position]
+            self.supports[row], self.lacking[row] = run.supports[position], run.lacking[position]
 
     def extend(self, other: "Rows") -> None:
         for name, column in vars(self).items():
@@ -51,7 +80,8 @@ class Rows:
 
     def take(self, rows: Sequence[int]) -> "Rows":
         taken = Rows(0)
-        vars(taken).update({name: [own[at] for at in rows] for name, own in vars(self).items()})
+        for name, column in vars(self).items():
+            setattr(taken, name, [column[row] for row in rows])
         return taken
 
 
@@ -72,5 +102,5 @@ class Outcomes:
     waiting: list[Key] = field(default_factory=list)  # labels that began to wait
     given_up: list[Key] = field(default_factory=list)  # labels that never found their event
     ended: list[Ended] = field(default_factory=list)
-    refusal: str | None = None  # why a command did nothing
+    refusal: Rejected | None = None  # why a command did nothing
     damage: str | None = None  # in this replica's ledger, so that others may have done otherwise

@@ -22,8 +22,9 @@ _SMALL_BYTES, _PIECE_BYTES = 2**18, 2**20
 def save_dump(
     store: FoldStore, owner: int, name: str, dump: tuple[Any, Mapping[str, NDArray[Any]]]
 ) -> None:
-    facts, arrays = dump[0], {key: np.ascontiguousarray(own) for key, own in dump[1].items()}
-    shapes = {key: (array.dtype.str, array.shape) for key, array in dump[1].items()}
+    facts, arrays = dump
+    shapes = {key: (array.dtype.str, array.shape) for key, array in arrays.items()}
+    arrays = {key: np.ascontiguousarray(array) for key, array in arrays.items()}
     first = b"".join([to_json([facts, shapes]), b"\n", *_pieces(arrays.values(), small=True)])
     pieces = [memoryview(first), *_pieces(arrays.values(), small=False)]
     for number, piece in enumerate(pieces):

@@ -2,7 +2,6 @@
 
 import struct
 import zlib
-from collections.abc import Iterator
 
 from msgspec import msgpack
 from msgspec.structs import astuple
@@ -10,10 +9,9 @@ from msgspec.structs import astuple
 from streamnb.config.worker import FoldLimits
 from streamnb.errors import StreamnbError
 from streamnb.log import format_1
-from streamnb.log.records import SCORE, Challenge, Lessons, Record, SetLimits
+from streamnb.log.records import FORMAT, SCORE, Challenge, Lessons, Record, SetLimits
 from streamnb.log.spec import ModelSpec
 
-FORMAT = 2
 RECORD_BYTES = 512 * 1024
 MAX_FEATURE_BYTES = 900 * 1024  # a record of one such lesson fits Kafka's default limit of 1 MB
 _MAGIC = b"SNBL"
@@ -28,26 +26,17 @@ def pack(record: Record) -> bytes:
     return _PREFIX.pack(_MAGIC, FORMAT, zlib.crc32(body)) + body
 
 
-def pack_lessons(lessons: Lessons) -> Iterator[tuple[Lessons, bytes | None]]:
-    """The steps in order, in parts that each fit a record, or are one step.
-
-    The bytes leave out the steps that are only answered. They are None if all are.
-    """
-    steps, count = lessons.steps, len(lessons.steps)
-    if not lessons.teaches:
-        yield lessons, None
-        return
-    if max(steps.actions) >= SCORE:
-        steps = steps.take([row for row, action in enumerate(steps.actions) if action < SCORE])
-    if len(steps) == 1 or sum(map(len, steps.features)) < RECORD_BYTES:
-        specs = {model: lessons.specs[model] for model in dict.fromkeys(steps.models)}
-        packed = pack(Lessons(lessons.time, lessons.stream, specs, steps))
-        if len(steps) == 1 or len(packed) <= RECORD_BYTES:
-            yield lessons, packed
-            return
-    for rows in range(count // 2), range(count // 2, count):
-        half = Lessons(lessons.time, lessons.stream, lessons.specs, lessons.steps.take(rows))
-        yield from pack_lessons(half)
+def pack_lessons(lessons: Lessons) -> bytes | None:
+    """The steps that belong on the log, or None if they are too many for one record."""
+    actions = lessons.steps.actions
+    if max(actions) >= SCORE:
+        lessons = lessons.take([row for row, action in enumerate(actions) if action < SCORE])
+    if len(lessons.steps) == 1:
+        return pack(lessons)
+    if sum(map(len, lessons.steps.features)) >= RECORD_BYTES:
+        return None
+    packed = pack(lessons)
+    return packed if len(packed) <= RECORD_BYTES else None
 
 
 def unpack(packed: bytes, position: int) -> Record:
@@ -65,9 +54,12 @@ def unpack(packed: bytes, position: int) -> Record:
     if zlib.crc32(body[format_1.UNCHECKED :] if version == 1 else body) != checksum:
         raise StreamnbError(f"{where} is damaged. Restore from a backup.")
     try:
-        return _checked(format_1.upgrade(body) if version == 1 else _decode(body))
+        record: Record = format_1.upgrade(body) if version == 1 else _decode(body)
+        record.format = version
+        _check(record)
     except (ValueError, KeyError, TypeError) as error:
         raise not_understood(position, " ".join(str(error).split()[:30])) from None
+    return record
 
 
 def not_understood(position: int, why: str) -> StreamnbError:
@@ -83,16 +75,14 @@ def specs_in(record: Record) -> list[ModelSpec]:
     return [ModelSpec(**record.spec)] if isinstance(record, Challenge) else []
 
 
-def _checked(record: Record) -> Record:
+def _check(record: Record) -> None:
     specs_in(record)
     if isinstance(record, SetLimits):
         FoldLimits(**record.limits)
     if isinstance(record, Lessons):
         steps = record.steps
-        if set(map(len, astuple(steps))) != {len(steps) or 1} or not set(steps.models) <= set(
-            record.specs
-        ):
+        lengths = set(map(len, astuple(steps)))
+        if not steps or len(lengths) > 1 or not set(steps.models) <= set(record.specs):
             raise ValueError("its columns do not match")
         if not set(steps.actions) <= set(range(SCORE)):
             raise ValueError("it has an unknown action")
-    return record

@@ -43,16 +43,16 @@ def _lessons(
     features = [bytes(data[a:b]) for a, b in pairwise(accumulate(lengths, initial=0))]
     steps = Steps(actions, offsets, models, ids, labels, sources, features, [NO_DIGEST] * len(ids))
     specs = {model: spec_of(charter) for model, charter in charters.items()}
-    return Lessons(0.0, stream, specs, steps, format=1)
+    return Lessons(0.0, stream, specs, steps)
 
 
 def _command(
     name: str, model: str | None, source: str, since: int, limits: dict[str, int] | None
 ) -> Record:
     commands: dict[str, Record] = {
-        "undo": Undo(model, source, since, format=1),
-        "rebuild": Rebuild(model, format=1),
-        "remove": Remove([model or ""], format=1),
-        "limits": SetLimits(limits or {}, format=1),
+        "undo": Undo(model, source, since),
+        "rebuild": Rebuild(model),
+        "remove": Remove([model or ""]),
+        "limits": SetLimits(limits or {}),
     }
     return commands[name]

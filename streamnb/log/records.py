@@ -6,16 +6,23 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
-CONFIRMED = "confirmed"  # the source of the lessons that silence makes
+from streamnb.log.verdict import Policy
 
-# What a step does. The last two never reach the log.
+FORMAT = 3
+SILENCE = "confirmed"  # the source of the lessons that nobody labelled
+
+# What a step does. These change the fold:
 LEARN = 0  # an event with its label
 LABEL = 1  # a label or a forget by id, with the event's features if they were pending
-COMPLETE = 2  # the features that a waiting label needs
+COMPLETE = 2  # an event whose label waits for it
 RETRACT = 3  # withdraws the source's labels for an id
-CONFIRM = 4  # a pending event with its own verdict as the label
-SCORE = 5
-SKIP = 6
+CONFIRM = 4  # a pending event that nobody labelled, with its own sure verdict as the label
+ASSUME = 5  # the same, with the label that silence means
+# This one changes nothing. It is on the log so that every replica knows the verdict.
+SCORE_FOR_LABEL = 6  # an event whose label follows in the same batch
+# These never reach the log:
+SCORE = 7
+SKIP = 8
 
 # In place of a digest of an event's content.
 NO_DIGEST = 0  # it has no text, so its features are its content; or it is of format 1
@@ -33,6 +40,11 @@ class Steps(Struct, array_like=True, forbid_unknown_fields=True):
     sources: list[str]
     features: list[bytes]  # empty where they are not known
     digests: list[int]
+    verdicts: list[bytes] = []  # that a late label's event was given, and empty for all others
+
+    def __post_init__(self) -> None:
+        if not self.verdicts:
+            self.verdicts = [b""] * len(self.ids)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -47,7 +59,7 @@ class Steps(Struct, array_like=True, forbid_unknown_fields=True):
 
 
 class _Record(Struct, tag=str.lower, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
-    format: int = 2  # 1 if it was upgraded: the few rules that have changed since then ask
+    format: int = FORMAT  # in which it was written. A record keeps the rules of its format.
 
 
 class Lessons(_Record):
@@ -55,18 +67,26 @@ class Lessons(_Record):
     stream: str | None  # None where the input cannot be delivered again
     specs: dict[str, dict[str, Any]]  # by model: the ModelSpec that it gets if it is new
     steps: Steps
+    policies: dict[str, Policy] = {}  # by model
 
     @property
     def teaches(self) -> bool:
-        return min(self.steps.actions, default=SCORE) < SCORE
+        return min(self.steps.actions, default=SCORE) <= ASSUME
+
+    def take(self, rows: Sequence[int]) -> "Lessons":
+        steps = self.steps.take(rows)
+        models = dict.fromkeys(steps.models)
+        specs = {model: self.specs[model] for model in models}
+        policies = {model: self.policies[model] for model in models if model in self.policies}
+        return Lessons(self.time, self.stream, specs, steps, policies)
 
 
 class Verdicts(_Record):
-    """What was published for events whose labels came later, so that `why` can tell."""
+    """Format 2 only, whose lessons did not carry their verdicts."""
 
     models: list[str]
     ids: list[str]
-    verdicts: list[bytes]  # JSON
+    verdicts: list[bytes]
 
 
 class SetLimits(_Record):
@@ -79,6 +99,7 @@ class Remove(_Record):
 
 class Promote(_Record):
     model: str
+    challenger: int | None = None  # the number of the one that is meant, or any
 
 
 class DropChallenger(_Record):
@@ -95,7 +116,7 @@ class Upload(_Record):
     data: bytes
 
 
-# These four start a job, which `Advance` records then carry out.
+# These start a job, which `Advance` records then carry out.
 
 
 class Undo(_Record):
@@ -104,6 +125,18 @@ class Undo(_Record):
     since: int = 0  # a version
     after: float = 0  # a Unix time
     erase: bool = False
+    layers: bool = False  # of that model too
+
+
+class Rename(_Record):
+    model: str | None  # with its layers
+    old: str
+    new: str
+
+
+class Retire(_Record):
+    model: str | None  # with its layers
+    label: str
 
 
 class Rebuild(_Record):
@@ -140,7 +173,7 @@ class Cancel(_Record):
     reason: str
 
 
-Command = Undo | Rebuild | Challenge | Import
+Command = Undo | Rename | Retire | Rebuild | Challenge | Import
 Record = (
     Lessons
     | Verdicts

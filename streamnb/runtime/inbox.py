@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import Any, TypeVar
 
 from streamnb.errors import Rejected
 from streamnb.events import Answer, Event, Payload
 from streamnb.runtime.ports import Batch
+from streamnb.runtime.turns import Scorer, Turns
 from streamnb.runtime.worker import Worker
 
 T = TypeVar("T")
@@ -40,8 +42,7 @@ class Inbox:
         self._requests: list[_Request] = []
         self._changed = threading.Condition()
         self._closed = self._woken = False
-        self._resting: Worker | None = None  # while its thread waits
-        self._failure: Exception | None = None  # of the worker, on another thread
+        self._turns = Turns(self._changed)
         self._stream, self._offset = secrets.token_hex(8), 0
 
     def __len__(self) -> int:
@@ -65,55 +66,53 @@ class Inbox:
             self._changed.notify()
 
     def score_here(self) -> bool:
-        """From any thread: do the scoring that is queued, if the worker rests. True if that is all.
-
-        Handing a lone request to the worker's thread and back costs as much as scoring it. That
-        thread cannot leave its rest meanwhile, since it needs the lock.
-        """
-        with self._changed:
-            if self._failure or not (worker := self._resting):
+        """From any thread: do the scoring that is queued, if the worker rests. True if all is."""
+        with self._turns.listeners_turn() as scorer:
+            if scorer is None:
                 return False
-            taken = [r for r in self._requests if not (r.teaches or r.call)]
-            self._requests = [r for r in self._requests if r.teaches or r.call]
+            taken = self._take(lambda request: not (request.teaches or request.call))
             try:
-                self._answer(worker, taken)
+                with _failing(taken):
+                    self._process(scorer.score, taken)
             except Exception as error:
-                self._failure = error
-            if self._failure or worker.follows_up:
+                self._turns.failure = error
+            if self._turns.failure or scorer.follows_up:
                 self.wake()
             return not self._requests
 
     @contextmanager
     def resting(self, worker: Worker) -> Iterator[None]:
         """Around a wait for the disk, between two records: scoring goes on meanwhile."""
-        with self._changed:
-            before, self._resting = self._resting, worker
+        with self._turns.rest(worker):
             if self._requests:
                 self.score_here()
-        try:
             yield
-        finally:
-            with self._changed:
-                self._resting = before
-        if self._failure:
-            raise self._failure
 
     def serve(self, worker: Worker, timeout: float = 0, teach: bool = True) -> int:
         """On the worker's thread: answer what is queued, or comes within `timeout` seconds.
 
         Without `teach`, requests that need the lesson log stay queued. Returns how many it served.
         """
+
+        def is_wanted(request: _Request) -> bool:
+            return teach or not request.teaches
+
         with self._changed:
-            self._resting = worker
-            self._changed.wait_for(
-                lambda: self._woken or any(teach or not r.teaches for r in self._requests), timeout
-            )
-            self._resting, self._woken = None, False
-            if self._failure:
-                raise self._failure
-            taken = [r for r in self._requests if teach or not r.teaches]
-            self._requests = [r for r in self._requests if r.teaches and not teach]
-        return self._answer(worker, taken)
+            with self._turns.rest(worker):
+                self._changed.wait_for(
+                    lambda: self._woken or any(map(is_wanted, self._requests)), timeout
+                )
+                self._woken = False
+            taken = self._take(is_wanted)
+        with _failing(taken):
+            events = [request for request in taken if not request.call]
+            # Scoring goes first and alone, so that it never waits for the log.
+            self._process(Scorer(worker).score, [r for r in events if not r.teaches])
+            self._process(worker.process, [r for r in events if r.teaches])
+            for request in taken:
+                if request.call:
+                    _call(request, request.call, worker)
+        return len(taken)
 
     def close(self) -> None:
         with self._changed:
@@ -132,27 +131,22 @@ class Inbox:
             self._requests.append(request)
         return request.future
 
-    def _answer(self, worker: Worker, taken: list[_Request]) -> int:
-        taken = [request for request in taken if request.future.set_running_or_notify_cancel()]
-        try:
-            # Scoring goes first and alone, so that it never waits for the log.
-            for teach in False, True:
-                if own := [r for r in taken if r.teaches == teach and not r.call]:
-                    self._process(worker, own, teach)
-            for request in taken:
-                if request.call:
-                    _call(request, request.call, worker)
-        except BaseException:
-            _fail(taken)
-            raise
-        return len(taken)
+    def _take(self, is_wanted: Callable[[_Request], bool]) -> list[_Request]:
+        """Hold the lock. Those that their senders have given up on are dropped."""
+        taken = list(filter(is_wanted, self._requests))
+        self._requests = list(filterfalse(is_wanted, self._requests))
+        return [request for request in taken if request.future.set_running_or_notify_cancel()]
 
-    def _process(self, worker: Worker, requests: list[_Request], teach: bool) -> None:
+    def _process(
+        self, answer: Callable[[list[Batch]], list[Answer]], requests: list[_Request]
+    ) -> None:
+        if not requests:
+            return
         payloads = [payload for request in requests for payload in request.payloads]
         offsets = range(self._offset + 1, self._offset + 1 + len(payloads))
         self._offset += len(payloads)
         origin = " or ".join(sorted({request.origin for request in requests}))
-        answers = worker.process([Batch(self._stream, origin, offsets, payloads)], teach)
+        answers = answer([Batch(self._stream, origin, offsets, payloads)])
         start = 0
         for request in requests:
             request.future.set_result(answers[start : start + len(request.payloads)])
@@ -167,6 +161,16 @@ def _call(request: _Request, function: Callable[[Worker], Any], worker: Worker) 
         if request.teaches and not isinstance(error, Rejected):
             raise
         request.future.set_exception(error)
+
+
+@contextmanager
+def _failing(requests: list[_Request]) -> Iterator[None]:
+    """If the worker fails, those that it has not answered are told so."""
+    try:
+        yield
+    except BaseException:
+        _fail(requests)
+        raise
 
 
 def _fail(requests: list[_Request]) -> None:

@@ -1,13 +1,14 @@
 """What the worker needs from the packages above it: batches, the lesson log and the store."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from streamnb.config.worker import Limits
 from streamnb.core.ports import FoldStore, Key
 from streamnb.events import DeadLetter, Payload
+from streamnb.runtime.pending import Pending, Revision
 
 
 @dataclass(slots=True)
@@ -45,59 +46,59 @@ class Log(Protocol):
         """A snapshot covers all records before `position`."""
 
 
-class Pending(NamedTuple):
-    """An event that was scored, and whose label may still come."""
-
-    model: str
-    id: str
-    features: bytes
-    digest: int
-    source: str  # for whom it was scored
-    lane: str  # whose window it is in
-    place: int  # in the lane
-    time: float
-    verdict: bytes | None  # JSON: its prediction's version, label, status and probabilities
-    sure: str | None = None  # the label that silence will confirm
-    due_place: int | None = None  # after this input
-    due_time: float | None = None  # or then
-
-
 class PendingEvents(Protocol):
-    def any(self) -> bool: ...
+    """Each lies in a window: that of its Kafka partition, or the one for all other inputs."""
 
-    def find(self, model: str, ids: Sequence[str]) -> list[Pending]: ...
-
-    def with_id(self, id: str) -> list[Pending]: ...
+    def __len__(self) -> int: ...
 
     def counts(self) -> Counter[str]:
         """By model."""
 
-    def due_by_place(self, lane: str, place: int, most: int) -> list[Pending]:
-        """Those that are due to be confirmed, in order."""
+    def find(self, keys: Iterable[Key]) -> dict[Key, Pending]: ...
+
+    def with_id(self, id: str) -> list[Pending]: ...
+
+    def have_expired(self, keys: Iterable[Key]) -> list[Key]:
+        """Those that left their window without a label, as far as this process remembers."""
+
+    def without_source(self, models: Collection[str] | None) -> int:
+        """How many events of format 1 there are, which did not keep their source."""
+
+    def due_by_place(self, window: str, place: int, most: int) -> list[Pending]:
+        """Those that silence is due to label, in order."""
 
     def due_by_time(self, time: float, most: int) -> list[Pending]: ...
 
-    def put(self, rows: Sequence[Pending]) -> None: ...
+    def put(self, window: str, events: Sequence[Pending]) -> None:
+        """In the order of their places. Each replaces an earlier one of its model and id."""
 
-    def drop(self, keys: Collection[Key]) -> None: ...
+    def drop(self, events: Iterable[Pending]) -> None: ...
 
-    def confirmed(self, keys: Collection[Key]) -> None:
-        """They are due no more, and stay pending."""
+    def settle(self, events: Iterable[Pending]) -> None:
+        """Silence has labelled them. They stay pending, since a person's label may still come."""
 
-    def head(self, lane: str) -> int:
+    def head(self, window: str) -> int:
         """The highest place that `advance` was given, or 0."""
 
-    def advance(self, lane: str, head: int, window: int) -> None:
-        """Move the head forward, and drop the events more than `window` behind it."""
+    def advance(self, window: str, head: int, size: int) -> None:
+        """Move the head forward, and drop the events more than `size` behind it."""
 
-    def erase(self, models: Collection[str] = (), source: str | None = None) -> None:
-        """Those of these models, of this source, and of the models named after it.
-
-        When `sweep` has ended, no trace is left of them, nor of any that were dropped before.
-        """
+    def revise(self, revision: Revision) -> None:
+        """When `sweep` has ended, nothing is stored of the events that have gone, now or before."""
 
     def sweep(self) -> bool:
         """One slice. False when there is no more."""
+
+
+class DeadLetters(Protocol):
+    def __len__(self) -> int: ...
+
+    def keep(self, letters: Sequence[DeadLetter], limits: Limits) -> None: ...
+
+    def clear(self, last: int) -> int:
+        """Up to the one of this number. Returns how many."""
+
+    def erase(self, source: str, models: Collection[str] | None) -> None: ...
 
 
 class Intake(Protocol):
@@ -106,14 +107,8 @@ class Intake(Protocol):
     @property
     def pending(self) -> PendingEvents: ...
 
-    def keep_dead_letters(self, letters: Sequence[DeadLetter], limits: Limits) -> None: ...
-
-    def clear_dead_letters(self, last: int) -> int:
-        """Up to the one of this number. Returns how many."""
-
-    def erase_dead_letters(self, source: str) -> None: ...
-
-    def dead_letter_count(self) -> int: ...
+    @property
+    def dead_letters(self) -> DeadLetters: ...
 
     def streams(self, first: str) -> list[tuple[str, int, str]]:
         """The files that start with this hash: name, last offset read, and hash up to there."""
@@ -127,16 +122,21 @@ class Intake(Protocol):
     def commit(self) -> None:
         """All of it then outlives a kill. Lessons and dead letters also outlive a power cut."""
 
-    def shrink(self) -> bool:
-        """Give back some free space, with what the log has released. False if there is none."""
+    # After these three, in this order, no trace is left on the disk of what was dropped.
 
-    def scrub(self) -> bool:
-        """Leave no trace on the disk of what was dropped. False if a reader is in the way."""
+    def write_afresh(self) -> Iterator[None]:
+        """It yields after each slice."""
+
+    def shrink(self) -> bool:
+        """Give back some free space. False if there is none."""
+
+    def empty_wal(self) -> bool:
+        """False if a reader is in the way."""
 
 
 class Snapshots(FoldStore, Protocol):
-    scrubbed: bool  # no trace is left of what was deleted before the last snapshot with `scrub`
-    swept_bytes: int  # since the last snapshot
+    scrubbed: bool  # the last snapshot had `scrub`, and has emptied the WAL file
+    swept_bytes: int  # deleted or moved since the last snapshot
 
     def snapshot(self, save: Callable[[], None], scrub: bool) -> None:
         """Of what was written, and what `save` writes. It reaches the disk on another thread.
@@ -149,6 +149,9 @@ class Snapshots(FoldStore, Protocol):
 
     def sweep(self) -> bool:
         """Delete some of what was discarded. False when there is no more."""
+
+    def write_afresh(self) -> Iterator[None]:
+        """Move all blobs to pages without traces of deleted ones. It yields after each slice."""
 
     def shrink(self) -> bool:
         """Give back some free space. False when there is none."""

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from streamnb.config.worker import WorkerSettings
 from streamnb.core.apply import apply
@@ -12,15 +12,17 @@ from streamnb.core.outcomes import Changes, Ended, Outcomes, Rows
 from streamnb.core.ports import Key
 from streamnb.errors import Damaged, StreamnbError
 from streamnb.log import codec
-from streamnb.log.records import Advance, Lessons, Record, Verdicts
+from streamnb.log.records import FORMAT, SCORE_FOR_LABEL, Advance, Lessons, Record, Steps, Verdicts
+from streamnb.log.verdict import encode_verdict, shortened
 from streamnb.models import registry
 from streamnb.models.protocol import Terms
+from streamnb.runtime.pending import Revision
 from streamnb.runtime.ports import Intake, Log, Snapshots
 
 logger = logging.getLogger(__name__)
 
 SCRUB = "scrub"  # a fact: the position of the last erasure, until it is scrubbed from the disk
-_ERASED = "erased"  # a fact: the position up to which erasures have reached the intake
+_ERASED = "erased"  # a fact: the position up to which erasures and renames have reached the intake
 _CATCH_UP_SECONDS = 0.03  # after which the worker turns to its requests
 
 
@@ -32,10 +34,13 @@ class Replica:
         self.fold, self.store, self.intake, self.log = Fold(store), store, intake, log
         self.alone = alone
         self.watchers: list[Callable[[Changes], None]] = []
+        # Each takes the traces of an erasure out of a file of its own, and yields after each slice.
+        self.cleaners: list[Callable[[], Iterator[object]]] = []
         self.newly_waiting: list[Key] = list(self.fold.waiting)  # for the worker to take and join
         self.ended: deque[Ended] = deque(maxlen=100)  # for the operations that wait for them
         self.snapshot_time: float | None = None  # Unix time of this process's last one
         self.taught_at = self.advanced_at = 0.0  # by the monotonic clock
+        self.append_seconds = 0.0  # that the log took, in all, to take lessons
         self.applying = False  # it stays so if the fold was left halfway through a record
         self.scrub_due = bool(intake.fact(SCRUB))
         self._every, self._unsaved_steps = every, 0
@@ -61,22 +66,16 @@ class Replica:
         self.catch_up(position)
         return self._apply(record)
 
-    def teach(self, lessons: Lessons, explain: Mapping[int, Sequence[Terms]]) -> tuple[Rows, float]:
-        """Append the lessons, and take all steps in order. Also returns the wait for the log."""
-        started, parts = time.perf_counter(), list(codec.pack_lessons(lessons))
-        packed = [data for _, data in parts if data]
-        positions = iter(self.log.append(packed) if packed else ())
-        rows, start, waited = None, 0, time.perf_counter() - started
-        for part, data in parts:
-            if data:
-                self.catch_up(next(positions))
-            stop = start + len(part.steps)
-            own = {row - start: terms for row, terms in explain.items() if start <= row < stop}
-            done, start = self._apply(part, own).rows, stop
-            if rows:
-                rows.extend(done)
-            rows = rows or done
-        return rows or Rows(0), waited
+    def teach(self, lessons: Lessons, explain: Mapping[int, Sequence[Terms]]) -> Rows:
+        """Append the steps that belong on the log, and take all steps in order."""
+        if lessons.teaches:
+            started, packed = time.perf_counter(), codec.pack_lessons(lessons)
+            if packed is None:
+                return self._teach_in_halves(lessons, explain)
+            [position] = self.log.append([packed])
+            self.append_seconds += time.perf_counter() - started
+            self.catch_up(position)
+        return self._apply(lessons, explain).rows
 
     def snapshot(self, wait: bool = True, scrub: bool = False) -> None:
         if self.fold.position != self._saved or scrub:
@@ -99,6 +98,15 @@ class Replica:
             self.log.release(self._saved)
             self.intake.commit()
             self._released = self._saved
+
+    def _teach_in_halves(self, lessons: Lessons, explain: Mapping[int, Sequence[Terms]]) -> Rows:
+        half, count = len(lessons.steps) // 2, len(lessons.steps)
+        first, second = lessons.take(range(half)), lessons.take(range(half, count))
+        rows = self.teach(first, {row: terms for row, terms in explain.items() if row < half})
+        _carry_verdicts(first.steps, rows, second.steps)
+        later = {row - half: terms for row, terms in explain.items() if row >= half}
+        rows.extend(self.teach(second, later))
+        return rows
 
     def _understood(self, packed: bytes) -> Record:
         record = codec.unpack(packed, self.fold.position)
@@ -126,38 +134,55 @@ class Replica:
             raise Damaged(outcomes.damage)
         self.newly_waiting += outcomes.waiting
         self.ended += outcomes.ended
-        for ended in outcomes.ended:
-            if ended.error:
-                logger.warning("a command was given up: %s", ended.error)
-        if lost := outcomes.given_up:
-            logger.warning(
-                "%d label(s) were dropped without finding their event, or past a limit; "
-                "first id %r of model %r",
-                *(len(lost), lost[0][1], lost[0][0]),
-            )
-        changes = outcomes.changes
-        ends_erasure = any(ended.erases for ended in outcomes.ended)
-        if changes.erases or ends_erasure:
-            self._erase(changes, ends_erasure)
-        elif changes.relabelled:
-            self._tell(changes)
+        _warn(record, outcomes)
+        self._pass_on(outcomes.changes, any(ended.erases for ended in outcomes.ended))
         return outcomes
 
-    def _erase(self, changes: Changes, ends_erasure: bool) -> None:
-        """Not again when the log is folded after a crash: newer events would go too."""
-        intake = self.intake
-        if self.fold.position > int(intake.fact(_ERASED) or 0):
-            intake.pending.drop(changes.erased)
-            removed = changes.removed and intake.pending.counts().keys() & changes.removed
-            if removed or changes.source is not None or ends_erasure:
-                intake.pending.erase(removed, changes.source)
-            if changes.source is not None:
-                intake.erase_dead_letters(changes.source)
-            self._tell(changes)
+    def _pass_on(self, changes: Changes, ends_erasure: bool) -> None:
+        """To the pending events, the dead letters, and whoever watches."""
+        erases, intake = changes.erases or ends_erasure, self.intake
+        if erases:
+            intake.set_fact(SCRUB, self.fold.position)
+            self.scrub_due = True
+        if erases or changes.classes:
+            if self.fold.position <= int(intake.fact(_ERASED) or 0):
+                return  # it is folded again after a crash, and would now meet newer events
             intake.set_fact(_ERASED, self.fold.position)
-        intake.set_fact(SCRUB, self.fold.position)
-        self.scrub_due = True
+            intake.pending.drop(intake.pending.find(changes.erased).values())
+            if ends_erasure or Revision.of(changes) != Revision():
+                intake.pending.revise(Revision.of(changes))
+            if changes.source is not None:
+                intake.dead_letters.erase(changes.source, changes.source_models)
+        if changes or erases:
+            for watcher in self.watchers:
+                watcher(changes)
 
-    def _tell(self, changes: Changes) -> None:
-        for watcher in self.watchers:
-            watcher(changes)
+
+def _carry_verdicts(scored: Steps, rows: Rows, later: Steps) -> None:
+    """To the labels that the end of a record has parted from their events."""
+    given = {
+        (scored.models[row], scored.ids[row]): verdict
+        for row, verdict in enumerate(rows.verdicts)
+        if scored.actions[row] == SCORE_FOR_LABEL
+    }
+    for row, key in enumerate(zip(later.models, later.ids, strict=True)):
+        verdict = given.pop(key, None)
+        if verdict and later.labels[row] is not None:
+            later.verdicts[row] = shortened(encode_verdict(verdict))
+
+
+def _warn(record: Record, outcomes: Outcomes) -> None:
+    for ended in outcomes.ended:
+        if ended.error:
+            logger.warning("a command was given up: %s", ended.error)
+    if lost := outcomes.given_up:
+        logger.warning(
+            "%d label(s) were dropped without finding their event, or past a limit; "
+            "first id %r of model %r",
+            *(len(lost), lost[0][1], lost[0][0]),
+        )
+    if record.format < FORMAT and (refused := list(filter(None, outcomes.rows.refusals))):
+        logger.warning(
+            "%d lesson(s) that an earlier release put on the log are left out: %s",
+            *(len(refused), refused[0].reason),
+        )

@@ -2,19 +2,18 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import compress, count, repeat
+from itertools import compress, count
 from typing import Any, cast
 
 from msgspec import Struct
-from pydantic_core import from_json
 
 from streamnb.core.outcomes import Rows
-from streamnb.events import Answer, Event, Outcome
-from streamnb.log.records import CONFIRMED, Steps
-from streamnb.models.protocol import by_name
-from streamnb.runtime.ports import Pending
+from streamnb.events import Answer, Event, Outcome, Status
+from streamnb.log.records import Steps
+from streamnb.log.verdict import decode_verdict, is_long
+from streamnb.runtime.pending import Pending
 
 
 class Graded(Struct, gc=False):
@@ -26,6 +25,10 @@ class Graded(Struct, gc=False):
     predicted: str | None  # None before the model's first lesson
     probabilities: dict[str, float]
     delay: float | None  # the seconds from the event to its label, unless they came together
+    source: str = ""
+    status: Status | None = None  # these three are the verdict's
+    audit: bool = False
+    version: int | None = None
 
 
 @dataclass(slots=True)
@@ -35,6 +38,7 @@ class Report:
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # by stage
     outcomes: Counter[tuple[str, Outcome]] = field(default_factory=Counter)  # by model
     graded: list[Graded] = field(default_factory=list)
+    too_late: Counter[str] = field(default_factory=Counter)  # by model: see `Worker.complete`
     # A row for each input.
     events: list[Event] = field(default_factory=list)  # an empty one for what was not decoded
     answers: list[Answer] = field(default_factory=list)
@@ -60,38 +64,28 @@ class Report:
             counts[outcome] += number
         return counts
 
-    def add_grades(
-        self, steps: Steps, rows: Rows, answers: Sequence[Answer], found: Mapping[int, Pending]
-    ) -> None:
-        """`answers` is empty for completions, which no input asked for."""
-        now, labels = time.time(), rows.first_labels
-        if not any(labels):
-            return
-        if CONFIRMED in steps.sources:
-            labels = [
-                None if s == CONFIRMED else own
-                for own, s in zip(labels, steps.sources, strict=True)
-            ]
-        columns = zip(count(), steps.models, steps.ids, labels, answers or repeat(None))
-        self.graded += [
-            Graded(model, id, label, answer["label"], answer["probabilities"], None)
-            if type(answer) is dict and row not in found
-            else _graded_late(model, id, label, found.get(row), rows, row, now)
-            for row, model, id, label, answer in columns
-            if label is not None
-        ]
-
-
-def _graded_late(
-    model: str, id: str, label: str, event: Pending | None, rows: Rows, row: int, now: float
-) -> Graded:
-    if event and event.verdict:
-        verdict = from_json(event.verdict)
-        p = verdict["probabilities"]
-        return Graded(model, id, label, verdict.get("label") or _likeliest(p), p, now - event.time)
-    p = by_name(rows.classes[row], rows.probabilities[row])
-    return Graded(model, id, label, _likeliest(p), p, None)
-
-
-def _likeliest(probabilities: dict[str, float]) -> str | None:
-    return max(probabilities, key=probabilities.__getitem__, default=None)
+    def add_grades(self, steps: Steps, rows: Rows, found: Mapping[int, Pending]) -> None:
+        """`found` has the pending events of the late labels, by row."""
+        now = time.time()
+        for row, verdict in compress(zip(count(), rows.graded), rows.graded):
+            assert verdict
+            delay = 0.0 if rows.is_late[row] else None
+            if (event := found.get(row)) and event.verdict:
+                delay = now - event.time
+                if is_long(event.verdict):  # the log has only its likeliest classes
+                    verdict = decode_verdict(event.verdict)
+            p = verdict.probabilities
+            self.graded.append(
+                Graded(
+                    steps.models[row],
+                    steps.ids[row],
+                    rows.first_labels[row] or "",
+                    verdict.label or max(p, key=p.__getitem__, default=None),
+                    p,
+                    delay,
+                    rows.first_sources[row],
+                    verdict.status,
+                    verdict.audit,
+                    verdict.version,
+                )
+            )

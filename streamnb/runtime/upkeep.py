@@ -4,7 +4,7 @@ An operation drives the job that it started. If it is gone, the first worker to 
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 from streamnb.log.records import Advance, Cancel, Mix, Record
 from streamnb.runtime.replica import SCRUB, Replica
@@ -54,38 +54,67 @@ class Upkeep:
             return False
         if self._scrubbing is None:
             if not self._replica.scrub_due:
-                return self._replica.store.sweep()
+                return self._sweep()
             self._scrubbing = self._scrub()
         if (worked := next(self._scrubbing, None)) is None:
             self._scrubbing = None
         return bool(worked)
 
+    def _sweep(self) -> bool:
+        """Delete what was discarded, and bring revisions to the pending events."""
+        if self._replica.intake.pending.sweep():
+            self._replica.intake.commit()
+            return True
+        return self._replica.store.sweep()
+
     def _scrub(self) -> Iterator[bool]:
-        """Deleted bytes are overwritten at once. What is left is in the log and the WAL files."""
+        """Leave no trace of what was erased. store/erasable.py says why deleting is not enough."""
         replica, store, intake = self._replica, self._replica.store, self._replica.intake
         while replica.scrub_due:
             erasure = intake.fact(SCRUB)
-            while intake.pending.sweep() or store.sweep() or store.shrink():
-                intake.commit()
-                if store.swept_bytes > _COMMIT_BYTES:
-                    replica.snapshot(wait=False, scrub=True)
-                yield True
-            replica.snapshot(wait=False, scrub=True)
-            yield False
-            synced = store.synced(wait=True)
-            replica.release(wait=False)
-            scrubbed = synced and store.scrubbed
-            while scrubbed and intake.shrink():
+            # 1. Store the fold as it is without what was erased, and drop the log up to there.
+            while not (yield from self._snapshot()):
+                yield from self._wait_for_the_disk()
+            # 2. Delete what is still stored, and move the rest to clean pages.
+            self.blocked = False
+            for _ in self._cleaning():
                 intake.commit()
                 yield True
-            self.blocked = not (scrubbed and intake.scrub())
-            if not self.blocked and erasure == intake.fact(SCRUB):
+                if store.swept_bytes > min(_COMMIT_BYTES, store.free_bytes() // 4):
+                    yield from self._snapshot()
+            # 3. Empty the WAL files, which hold the pages as they were.
+            while not ((yield from self._snapshot()) and store.scrubbed and intake.empty_wal()):
+                yield from self._wait_for_the_disk()
+            self.blocked = False
+            if erasure == intake.fact(SCRUB):
                 intake.set_fact(SCRUB, 0)
                 intake.commit()
                 replica.scrub_due = False
-            retry = time.monotonic() + _RETRY_SECONDS
-            while self.blocked and time.monotonic() < retry:
-                yield False
+
+    def _cleaning(self) -> Iterator[object]:
+        """It yields after each slice."""
+        store, intake = self._replica.store, self._replica.intake
+        yield from iter(self._sweep, False)
+        yield from iter(store.shrink, False)  # first too, since the disk may be nearly full
+        yield from store.write_afresh()
+        yield from iter(store.shrink, False)
+        yield from intake.write_afresh()
+        yield from iter(intake.shrink, False)
+        for cleaner in self._replica.cleaners:
+            yield from cleaner()
+
+    def _snapshot(self) -> Generator[bool, None, bool]:
+        """Returns whether it is on the disk."""
+        self._replica.snapshot(wait=False, scrub=True)
+        yield False
+        synced = self._replica.store.synced(wait=True)
+        self._replica.release(wait=False)
+        return bool(synced)
+
+    def _wait_for_the_disk(self) -> Iterator[bool]:
+        self.blocked, retry = True, time.monotonic() + _RETRY_SECONDS
+        while time.monotonic() < retry:
+            yield False
 
     def _submit(self, record: Record) -> bool:
         if self._replica.store.is_syncing():

@@ -1,29 +1,30 @@
-"""The steps of a batch. One thread at a time runs them, and owns the fold and the store.
+"""The steps of a batch. One thread at a time runs them: turns.py says which.
 
 1. Prepare: decode the inputs, and read their content.
-2. Append their lessons to the log.
-3. Apply them in order: score, and fold the log up to each lesson.
-4. Commit the local state; then the caller flushes the predictions and dead letters.
-5. The caller commits its input position.
+2. Join: give each label by id its pending event.
+3. Teach: append the lessons to the log, and fold it up to them. That also scores the events.
+4. Answer, and keep the events without a label as pending.
+5. Commit the local state. Then the caller flushes the predictions and dead letters.
+6. The caller commits its input position.
 """
 
 import logging
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from time import perf_counter
-from typing import cast
-
-from pydantic_core import from_json, to_json
 
 from streamnb.config.settings import Settings
 from streamnb.config.worker import FoldLimits, Limits
-from streamnb.core.learner import kept_in_ledger
+from streamnb.core.expiry import most_entries
 from streamnb.core.outcomes import Rows
 from streamnb.events import Answer, DeadLetter
-from streamnb.log.records import COMPLETE, CONFIRM, SCORE, SKIP, Lessons, SetLimits, Steps, Verdicts
-from streamnb.runtime.answers import answers_to
-from streamnb.runtime.join import LOCAL_LANE, MOST_CONFIRMED, Join, find_pending, steps_of
-from streamnb.runtime.ports import Batch, Pending
+from streamnb.log.records import SCORE, SKIP, Lessons, SetLimits, Steps
+from streamnb.log.verdict import Policy
+from streamnb.models.protocol import Terms
+from streamnb.runtime.answers import answers_to, note_rules
+from streamnb.runtime.join import LOCAL_WINDOW, MOST_SILENT, Join
+from streamnb.runtime.pending import Pending, completions, silent_lessons
+from streamnb.runtime.ports import Batch
 from streamnb.runtime.prepare import DecodedBatch, prepare
 from streamnb.runtime.readers import Readers
 from streamnb.runtime.recent import Recent
@@ -31,11 +32,11 @@ from streamnb.runtime.replica import Replica
 from streamnb.runtime.report import Report
 from streamnb.runtime.rules import Rules
 from streamnb.runtime.sender_rules import apply_sender_rules
+from streamnb.runtime.too_late import TooLate
 from streamnb.runtime.upkeep import Upkeep
 
 logger = logging.getLogger(__name__)
 
-_VERDICT_CLASSES, _VERDICT_BYTES, _VERDICTS_AT_ONCE = 4, 1500, 200  # so that they fit a record
 _ANY_LENGTH = 2**31
 
 
@@ -48,11 +49,12 @@ class Worker:
         self.observers: list[Callable[[Report], None]] = []
         self.tickers: list[Callable[[], None]] = []
         self.rules, self.upkeep, self.recent = Rules(settings, self.fold), Upkeep(replica), Recent()
+        self.too_late = TooLate(replica.intake, settings.limits.pending_events)
         replica.watchers.append(self.recent.forget)
         tables = (settings.model, *settings.models.values())
-        self._confirms = any(t.confirm_after_events or t.confirm_after_seconds for t in tables)
-        # A confirmation then needs no verdict of its own batch.
-        delays = (t.confirm_after_events for t in tables)
+        self._heeds_silence = any(t.confirm_after_events or t.confirm_after_seconds for t in tables)
+        # In a batch no longer than this, silence cannot fall due for one of its own events.
+        delays = (table.confirm_after_events for table in tables)
         self._longest = min(filter(None, delays), default=_ANY_LENGTH)
         self._limits: tuple[FoldLimits | None, Limits] = (None, settings.limits)
 
@@ -83,10 +85,10 @@ class Worker:
             self.replica.submit(SetLimits(limits))
             self.replica.intake.commit()
         self.rules.start()
-        self._complete()
+        self.complete()
 
     def process(self, batches: Sequence[Batch], teach: bool = True) -> list[Answer]:
-        """Steps 1 to 4. Returns an answer for each input, in order.
+        """Steps 1 to 5. Returns an answer for each input, in order.
 
         Without `teach` no input may carry a label or a forget. The log is then not touched, so such
         a call may be made while another one waits for the log.
@@ -112,99 +114,113 @@ class Worker:
     def remember(self, batch: Batch) -> None:
         """Make events pending again, without answering them: this worker gained their partition."""
         for decoded in self.prepare([batch]):
-            decoded.steps.actions = [SCORE if a == SCORE else SKIP for a in decoded.steps.actions]
-            Join(self.replica, decoded, self.limits.pending_events, teach=False).keep([])
+            steps = decoded.steps
+            steps.actions = [SCORE if action == SCORE else SKIP for action in steps.actions]
+            steps.labels = [None] * len(steps)
+            join = Join(self.replica, decoded, self.limits.pending_events)
+            join.match(teach=False)
+            join.keep(Rows(len(steps)))
         self.replica.intake.commit()
 
     def tick(self, mix: bool = True) -> None:
         """What is due between batches, and also while idle. A file leaves `mix` to its end."""
         self.replica.catch_up()
-        self._complete()
-        if self._confirms:
-            self._confirm()
+        self.complete()
+        if self._heeds_silence:
+            self._teach_silence()
         self.upkeep.tick(mix)
         for ticker in self.tickers:
             ticker()
 
+    def complete(self) -> None:
+        """Supply pending events to the labels that began to wait, on this worker or another."""
+        began, self.replica.newly_waiting = self.replica.newly_waiting, []
+        if not (waiting := set(filter(self.fold.waiting.__contains__, began))):
+            return
+        found = self.replica.intake.pending.find(waiting)
+        report = Report(too_late=self.too_late.among(waiting - found.keys()))
+        events = sorted(found.values(), key=lambda event: event.number)
+        if events or report.too_late:
+            self._teach_pending(events, completions(events), report)
+
     def _take(self, decoded: DecodedBatch, teach: bool, report: Report) -> None:
-        started, batch, intake = perf_counter(), decoded.batch, self.replica.intake
+        """Steps 2 to 4."""
+        started, appended = perf_counter(), self.replica.append_seconds
         report.add_inputs(decoded.events, decoded.steps)
-        join = Join(self.replica, decoded, self.limits.pending_events, teach)
-        steps, inputs = (
-            join.with_confirmations() if teach and self._confirms else (decoded.steps, None)
-        )
-        explain = (
-            {inputs[row]: own for row, own in decoded.terms.items()} if inputs else decoded.terms
-        )
-        lessons = self._lessons(batch.stream if batch.replayable else None, steps)
-        rows, waited = self.replica.teach(lessons, explain)
+        join = Join(self.replica, decoded, self.limits.pending_events)
+        join.match(teach)
+        rows = self._teach_inputs(decoded, join, teach, report)
+        answers = self._answer(decoded, rows)
+        answered = perf_counter()
+        join.keep(rows)
+        self._keep_input(decoded, answers)
+        report.answers += answers
+        report.add_grades(decoded.steps, rows, join.found)
+        appending = self.replica.append_seconds - appended
+        report.seconds["append"] += appending
+        report.seconds["walk"] += answered - started - appending
+        report.seconds["commit"] += perf_counter() - answered
+
+    def _teach_inputs(self, decoded: DecodedBatch, join: Join, teach: bool, report: Report) -> Rows:
+        """With the lessons of silence that fall due among them. Returns a row for each input."""
+        steps, input_rows, explain = decoded.steps, None, decoded.terms
+        if teach and self._heeds_silence:
+            steps, input_rows = join.with_silence()
+        if input_rows:
+            explain = {input_rows[row]: terms for row, terms in explain.items()}
+        batch = decoded.batch
+        rows = self._teach(steps, batch.stream if batch.replayable else None, explain)
         report.add_outcomes(steps, rows)
-        rows = rows.take(inputs) if inputs else rows
+        return rows.take(input_rows) if input_rows else rows
+
+    def _teach(
+        self, steps: Steps, stream: str | None, explain: Mapping[int, Sequence[Terms]]
+    ) -> Rows:
+        rules = {model: self.rules.of(model) for model in set(steps.models)}
+        specs = {model: each.spec for model, each in rules.items()}
+        policies = {model: Policy.of(each.settings) for model, each in rules.items()}
+        return self.replica.teach(Lessons(time.time(), stream, specs, steps, policies), explain)
+
+    def _answer(self, decoded: DecodedBatch, rows: Rows) -> list[Answer]:
         if any(rows.refusals):
             decoded.rejected |= {row: why for row, why in enumerate(rows.refusals) if why}
         answers = answers_to(decoded, rows)
         apply_sender_rules(self.settings, self.fold, decoded.events, rows.lacking, answers)
-        answered = perf_counter()
-        join.keep(answers)
-        if join.found:
-            self._log_verdicts(rows, join.found)
-        if decoded.rejected:
-            refused = (row for row in sorted(decoded.rejected) if batch.offsets[row] > batch.done)
-            letters = [cast(DeadLetter, answers[row]) for row in refused]
-            intake.keep_dead_letters(letters, self.limits)
+        note_rules(answers, rows)
+        return answers
+
+    def _keep_input(self, decoded: DecodedBatch, answers: list[Answer]) -> None:
+        """Its dead letters, how far its file was read, and its words for `why`."""
+        batch, intake = decoded.batch, self.replica.intake
+        refused = (
+            answers[row] for row in sorted(decoded.rejected) if batch.offsets[row] > batch.done
+        )
+        intake.dead_letters.keep([a for a in refused if isinstance(a, DeadLetter)], self.limits)
         if batch.read:
             intake.put_stream(batch.read[0], batch.stream, batch.offsets[-1], batch.read[1])
         self.recent.add(decoded)
-        report.answers += answers
-        report.add_grades(decoded.steps, rows, answers, join.found)
-        report.seconds["append"] += waited
-        report.seconds["walk"] += answered - started - waited
-        report.seconds["commit"] += perf_counter() - answered
 
-    def _lessons(self, stream: str | None, steps: Steps) -> Lessons:
-        specs = {model: self.rules.of(model).spec for model in set(steps.models)}
-        return Lessons(time.time(), stream, specs, steps)
+    def _teach_silence(self) -> None:
+        """What is due by the clock, or by inputs that were only scored."""
+        pending, most = self.replica.intake.pending, MOST_SILENT // 4
+        due = pending.due_by_place(LOCAL_WINDOW, pending.head(LOCAL_WINDOW), most)
+        if due := due or pending.due_by_time(time.time(), most):
+            self._teach_pending(due, silent_lessons(due), Report())
 
-    def _complete(self) -> None:
-        """Supply the features of pending events to labels that wait for them."""
-        if keys := self.replica.newly_waiting:
-            self.replica.newly_waiting = []
-            found = find_pending(self.replica.intake, filter(self.fold.waiting.__contains__, keys))
-            self._teach_pending(list(found.values()), COMPLETE)
-
-    def _confirm(self) -> None:
-        """Those that are due by the clock, or by inputs that were only scored."""
-        intake = self.replica.intake
-        due = intake.pending.due_by_place(
-            LOCAL_LANE, intake.pending.head(LOCAL_LANE), MOST_CONFIRMED // 4
-        )
-        due = due or intake.pending.due_by_time(time.time(), MOST_CONFIRMED // 4)
-        self._teach_pending(due, CONFIRM)
-
-    def _teach_pending(self, events: list[Pending], action: int) -> None:
-        if not events:
-            return
-        report, steps, found = Report(), steps_of(events, action), dict(enumerate(events))
-        rows, _ = self.replica.teach(self._lessons(None, steps), {})
-        self._log_verdicts(rows, found)
-        self.replica.intake.pending.confirmed([(event.model, event.id) for event in events])
+    def _teach_pending(self, events: list[Pending], steps: Steps, report: Report) -> None:
+        """Steps that no input asked for."""
+        if events:
+            rows = self._teach(steps, None, {})
+            self.replica.intake.pending.settle(events)
+            report.add_outcomes(steps, rows)
+            report.add_grades(steps, rows, dict(enumerate(events)))
         self.replica.intake.commit()
-        report.add_outcomes(steps, rows)
-        report.add_grades(steps, rows, [], found)
         self._tell(report)
-
-    def _log_verdicts(self, rows: Rows, found: Mapping[int, Pending]) -> None:
-        """The ledger has the score from when the label came. `why` needs the one that was given."""
-        late = [e for row, e in found.items() if e.verdict and rows.first_labels[row] is not None]
-        for start in range(0, len(late), _VERDICTS_AT_ONCE):
-            own = late[start : start + _VERDICTS_AT_ONCE]
-            verdicts = [_shortened(event.verdict or b"") for event in own]
-            self.replica.submit(Verdicts([e.model for e in own], [e.id for e in own], verdicts))
 
     def _say_what_freezes(self, limit: int) -> None:
         for name, named in self.fold.models.items():
-            held = named.ledger.head - named.learner.facts.floor
-            if not named.model.spec.window and held >= kept_in_ledger(limit):
+            held = len(named.ledger)
+            if not named.model.spec.window and held >= most_entries(limit):
                 logger.warning(
                     "limits.ledger_lessons is now %s: with its next lesson, model %r will freeze "
                     "its oldest %s lessons, which then cannot be corrected or taken back",
@@ -214,11 +230,3 @@ class Worker:
     def _tell(self, report: Report) -> None:
         for observer in self.observers:
             observer(report)
-
-
-def _shortened(verdict: bytes) -> bytes:
-    if len(verdict) <= _VERDICT_BYTES:
-        return verdict
-    facts = from_json(verdict)
-    likeliest = sorted(facts["probabilities"].items(), key=lambda item: -item[1])
-    return to_json(facts | {"probabilities": dict(likeliest[:_VERDICT_CLASSES])})

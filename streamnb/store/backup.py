@@ -11,9 +11,11 @@ from pathlib import Path
 
 from streamnb.errors import Damaged, StreamnbError
 from streamnb.log import codec
-from streamnb.store.database import FOLD_FILE, FORMAT, JOURNAL_FILE, check_format, explained
+from streamnb.store import sqlite
+from streamnb.store.database import FOLD_FILE, FORMAT, JOURNAL_FILE, explained
 from streamnb.store.files import has_member, new_archive, sync
 from streamnb.store.fold_store import SqliteFoldStore
+from streamnb.store.journal import Journal
 from streamnb.store.lock import LOCK_FILE, locked, require_state
 
 _MANIFEST = "streamnb-backup.json"
@@ -31,25 +33,22 @@ def backup(directory: Path, target: Path) -> None:
         ExitStack() as stack,
     ):
         store = stack.enter_context(closing(SqliteFoldStore(directory / FOLD_FILE)))
-        fold, journal = (
-            store.db,
-            stack.enter_context(closing(sqlite3.connect(directory / JOURNAL_FILE))),
-        )
-        databases = dict(zip(_FILES, (fold, journal), strict=True))
-        formats = {name: check_format(db, directory / name) for name, db in databases.items()}
-        for name in (name for name, version in formats.items() if not version):
-            raise Damaged(f"{name} is missing or empty")
-        _begin_together(fold, journal)
-        for name, db in databases.items():
-            if (verdict := db.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
-                raise Damaged(f"{name}: {verdict}")
-        if formats[FOLD_FILE] > 1:
+        journal = stack.enter_context(closing(Journal(directory / JOURNAL_FILE)))
+        files = dict(zip(_FILES, (store, journal), strict=True))
+        for name, file in files.items():
+            if file.is_new:
+                raise Damaged(f"{name} is missing or empty")
+        _begin_together(store.db, journal.db)
+        for name, file in files.items():
+            if (finding := file.db.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
+                raise Damaged(f"{name}: {finding}")
+        if store.format > 1:
             store.verify()
-        for position, record in journal.execute("SELECT position, record FROM log"):
+        for position, record in journal.records():
             codec.unpack(record, position)
-        archive.writestr(_MANIFEST, json.dumps({"format": max(formats.values())}))
-        for name, db in databases.items():
-            _add(archive, name, db, target.parent)
+        archive.writestr(_MANIFEST, json.dumps({"format": max(store.format, journal.format)}))
+        for name, file in files.items():
+            _add(archive, name, file.db, target.parent)
 
 
 def _begin_together(fold: sqlite3.Connection, journal: sqlite3.Connection) -> None:
@@ -67,7 +66,7 @@ def _begin_together(fold: sqlite3.Connection, journal: sqlite3.Connection) -> No
 def _add(archive: zipfile.ZipFile, name: str, db: sqlite3.Connection, folder: Path) -> None:
     """Through a copy that loses its name before it holds anything, so that a kill leaves none."""
     descriptor, path = tempfile.mkstemp(dir=folder)
-    with open(descriptor, "rb") as file, closing(sqlite3.connect(path)) as copy:
+    with open(descriptor, "rb") as file, closing(sqlite.connect(path, FORMAT)) as copy:
         copy.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
         Path(path).unlink()
         db.backup(copy)

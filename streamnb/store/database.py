@@ -1,4 +1,4 @@
-"""One SQLite file of a state directory: opening it, its format version, and its errors."""
+"""One SQLite file of a state directory: opening it, keeping its WAL file short, and its errors."""
 
 import sqlite3
 import time
@@ -8,12 +8,13 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from pathlib import Path
 
 from streamnb.errors import Damaged, StreamnbError
+from streamnb.store import sqlite
 
-FORMAT = 2  # of both files, kept in SQLite's user_version
+FORMAT = 3  # of both files, kept in SQLite's user_version
 _SHRINK_SECONDS = 0.02  # of one slice
 FOLD_FILE, JOURNAL_FILE = "fold.db", "journal.db"
 
-# Surrounds a wait for the disk. Inside it, another thread may use the store to score.
+# Surrounds a wait for the disk, during which events may be scored: see runtime/turns.py.
 Rest = Callable[[], AbstractContextManager[None]]
 
 
@@ -23,16 +24,12 @@ class Database:
     WAL_BYTES: int  # to which the WAL file is cut when it starts afresh
 
     def __init__(self, path: Path) -> None:
-        # One thread owns the store, though not always the one that opened it.
-        self.path, self.db = path, sqlite3.connect(path, check_same_thread=False)
+        self.path, self.db = path, sqlite.connect(path, FORMAT)
+        self.format = sqlite.format_of(self.db)  # as it was found
+        self.is_new = self.format == 0
         self.rest: Rest = nullcontext
         self._thread = ThreadPoolExecutor(1, path.name)
         self._syncing: Future[bool] | None = None
-        try:
-            self.is_new = check_format(self.db, path) == 0
-        except BaseException:
-            self.db.close()
-            raise
 
     def prepare(self) -> None:
         """Begin to write. Apart from `__init__`, so that damaged files are left as they are."""
@@ -40,17 +37,14 @@ class Database:
             self.db.executescript(
                 f"PRAGMA page_size = {self.PAGE_BYTES}; PRAGMA auto_vacuum = INCREMENTAL"
             )
-        # A commit outlives a kill at once. Each file sees to it when one must outlive a power cut.
         self.db.executescript(
-            f"""PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384;
-            PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
-            PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = {self.WAL_BYTES};"""
+            f"""PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -16384;
+            PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = {self.WAL_BYTES}"""
         )
         if self.is_new:
-            self.db.executescript(
-                f"""PRAGMA synchronous = FULL; BEGIN; {self.SCHEMA}; PRAGMA user_version = {FORMAT};
-                COMMIT; PRAGMA synchronous = NORMAL"""
-            )
+            sqlite.create(self.db, self.SCHEMA, FORMAT)
+        # A commit outlives a kill at once. Each file sees to it when one must outlive a power cut.
+        self.db.execute("PRAGMA synchronous = NORMAL")
 
     def settle(self) -> None:
         """Move a new file's schema out of its WAL file, lest a lost one look like a new state."""
@@ -60,8 +54,8 @@ class Database:
     def shrink(self) -> bool:
         """Give some free pages back to the file system. False when there are none."""
         [free] = self.db.execute("PRAGMA freelist_count").fetchone()
-        if free and not self.db.in_transaction:
-            self.db.execute("BEGIN")
+        if free:
+            sqlite.begin(self.db)
         deadline = time.monotonic() + _SHRINK_SECONDS
         for _ in range(free):  # Python's sqlite3 frees one for each call
             self.db.execute("PRAGMA incremental_vacuum(1)").fetchall()
@@ -89,21 +83,11 @@ class Database:
     def _checkpoint(self, mode: str) -> tuple[bool, int, int]:
         """For `_thread`. Whether it was held up, the WAL file's pages, and those now copied."""
         try:
-            with closing(sqlite3.connect(self.path, timeout=0.1)) as db:
+            with closing(sqlite.connect(self.path, FORMAT, timeout=0.1)) as db:
                 busy, pages, copied = db.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()
         except sqlite3.OperationalError:
             return True, -1, -1
         return bool(busy), pages, copied
-
-
-def check_format(db: sqlite3.Connection, path: Path | str) -> int:
-    version: int = db.execute("PRAGMA user_version").fetchone()[0]
-    if version > FORMAT:
-        raise StreamnbError(
-            f"{path} has the newer format version {version}, and this streamnb reads up to "
-            f"{FORMAT}. Upgrade streamnb; nothing was changed."
-        )
-    return version
 
 
 @contextmanager

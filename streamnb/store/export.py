@@ -16,27 +16,29 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import msgpack
-from pydantic_core import from_json
 
 from streamnb import packing
-from streamnb.core import fold, jobs, ledger, named_model
+from streamnb.core import fold, named_model
+from streamnb.core.cache import ENTRIES, FEATURES
 from streamnb.core.entries import Entry
-from streamnb.core.id_index import IDS, IdIndex
+from streamnb.core.jobs.importing import WAITING, decode_waiting
 from streamnb.core.learner import LearnerFacts
+from streamnb.core.ledger import IDS
 from streamnb.core.named_model import FACTS, ModelFacts
 from streamnb.core.segment import decode_features, decode_segment
 from streamnb.core.snapshots import load_model, stored_parent
 from streamnb.errors import Damaged, Rejected, StreamnbError, nearest
+from streamnb.log.verdict import decode_verdict
 from streamnb.models.protocol import Model
 from streamnb.store.database import FOLD_FILE, explained
 from streamnb.store.files import new_archive
 from streamnb.store.fold_store import SqliteFoldStore
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES, MAX_STATISTICS_BYTES, MAX_BLOB_BYTES = 64 * 2**30, 4 * 2**30, 64 * 2**20  # unpacked
 _MANIFEST = "streamnb-export.json"
 _MODEL, _PARENT = 0, 1  # the owners of its blobs
-_OF_LEDGER = (ledger.ENTRIES, ledger.FEATURES, IDS)
+_OF_LEDGER = (ENTRIES, FEATURES, IDS)
 _FOLDERS = ("model", "parent")
 
 
@@ -58,7 +60,7 @@ def export(directory: Path, name: str, target: Path) -> int:
         waiting = {id: votes for model, id, votes in state.waiting if model == name}
         archive.writestr(_MANIFEST, json.dumps({"format": FORMAT, "model": name}))
         archive.writestr(_member(_MODEL, FACTS, 0), msgpack.encode(facts))
-        archive.writestr(_member(_MODEL, jobs.WAITING, 0), msgpack.encode(waiting))
+        archive.writestr(_member(_MODEL, WAITING, 0), msgpack.encode(waiting))
         for blob in [*_statistics_of(facts), *_OF_LEDGER]:
             for piece, data in store.pieces(number, blob):
                 archive.writestr(_member(_MODEL, blob, piece), data)
@@ -76,7 +78,7 @@ class Export:
     def __init__(self, archive: zipfile.ZipFile, path: Path) -> None:
         self._archive, self._sizes = (
             archive,
-            {own.filename: own.file_size for own in archive.infolist()},
+            {member.filename: member.file_size for member in archive.infolist()},
         )
         statistics = sum(
             n for name, n in self._sizes.items() if "/statistics" in name or "/base" in name
@@ -93,7 +95,7 @@ class Export:
         if "streamnb-backup.json" in self._sizes:
             raise StreamnbError(f"{path} is a backup: `streamnb restore` it, and export from there")
         manifest = json.loads(archive.read(_MANIFEST))
-        if manifest["format"] != FORMAT:
+        if manifest["format"] > FORMAT:
             raise StreamnbError(
                 f"{path} has the newer format version {manifest['format']}. Upgrade streamnb."
             )
@@ -112,7 +114,7 @@ class Export:
 
     def blobs(self) -> list[tuple[str, int, int]]:
         """Those that an import stores: name, piece and size."""
-        wanted = {FACTS, jobs.WAITING, *_OF_LEDGER, *_statistics_of(self.facts)}
+        wanted = {FACTS, WAITING, *_OF_LEDGER, *_statistics_of(self.facts)}
         members = ((member.split("/"), size) for member, size in self._sizes.items())
         return [
             (parts[1], int(parts[2]), size)
@@ -131,34 +133,34 @@ class Export:
             "a build is under way",
         )
         _require(
-            len({own.number for own in learners if 0 <= own.number < facts.learners})
+            len({learner.number for learner in learners if 0 <= learner.number < facts.learners})
             == len(learners),
             "its learners",
         )
         _require(
-            all(0 <= facts.floor <= own.floor <= facts.ledger.head for own in learners),
-            "its floors",
+            all(0 <= facts.oldest <= learner.oldest <= facts.ledger.head for learner in learners),
+            "its oldest places",
         )
-        jobs.decode_waiting(self.read(jobs.WAITING, 0))
-        counts: dict[int, Counter[str]] = {own.number: Counter() for own in learners}
-        index = IdIndex(self, _MODEL, facts.ledger.index)
+        decode_waiting(self.read(WAITING, 0))
+        counts: dict[int, Counter[str]] = {learner.number: Counter() for learner in learners}
+        index = facts.ledger.open_index(self, _MODEL)
         for start, stop in pairwise([*facts.ledger.starts, facts.ledger.head]):
-            segment = decode_segment(self.read(ledger.ENTRIES, start))
-            features, places = decode_features(self.read(ledger.FEATURES, start)), segment.places
+            segment = facts.ledger.caught_up(decode_segment(self.read(ENTRIES, start)))
+            features, places = decode_features(self.read(FEATURES, start)), segment.places
             columns = [features, *segment.columns(), *segment.contributions.values()]
             _require(set(map(len, columns)) == {len(places)}, "a segment's columns")
             _require(all(a < b for a, b in pairwise([start - 1, *places, stop])), "its places")
-            indexed = sorted(index.candidates(segment.ids), key=lambda own: own[1])
+            indexed = sorted(index.candidates(segment.ids), key=lambda pair: pair[1])
             _require(indexed == list(zip(segment.ids, places, strict=True)), "its ids")
             for row, packed in enumerate(features):
                 packing.check(packed)
                 _require((entry := segment.entry(row)).label == segment.labels[row], "a label")
                 self._check_entry(entry, learners, counts)
-        for own in learners:
-            base = load_model(self, _MODEL, own.base).class_lessons() if own.frozen else {}
-            lessons = load_model(self, _MODEL, own.statistics).class_lessons()
+        for learner in learners:
+            base = load_model(self, _MODEL, learner.base).class_lessons() if learner.frozen else {}
+            lessons = load_model(self, _MODEL, learner.statistics).class_lessons()
             _require(
-                counts[own.number] + Counter(base) <= Counter(lessons),
+                counts[learner.number] + Counter(base) <= Counter(lessons),
                 "its lessons are not its model's",
             )
 
@@ -167,11 +169,12 @@ class Export:
     ) -> None:
         names = self.facts.ledger.classes[entry.classes]
         _require(len(entry.probabilities) % 8 == 0 and entry.lacking < len(names), "a score")
-        _require(isinstance(from_json(entry.verdict or b"{}"), dict), "a verdict")
-        for own in learners:
-            if entry.label is not None and entry.place >= own.floor:
-                _require(len(entry.contributions[own.number]) == 16, "a contribution")
-                counts[own.number][entry.label] += 1
+        if entry.verdict:
+            decode_verdict(entry.verdict)
+        for learner in learners:
+            if entry.label is not None and entry.place >= learner.oldest:
+                _require(len(entry.contributions[learner.number]) == 16, "a contribution")
+                counts[learner.number][entry.label] += 1
 
 
 @contextmanager
@@ -202,12 +205,12 @@ def _member(owner: int, name: str, piece: int) -> str:
 
 
 def _finished(facts: ModelFacts) -> ModelFacts:
-    """Without what is still being built, and without the other models' dissents."""
+    """Without what is still being built, and without the other models' disagreements."""
     if facts.challenger and facts.challenger.build:
         facts.challenger = None
     for learner in _learners(facts):
-        learner.build = learner.successor = None
-    facts.dissents = []
+        learner.build = learner.replacement = None
+    facts.disagreements = []
     return facts
 
 
@@ -216,7 +219,7 @@ def _learners(facts: ModelFacts) -> list[LearnerFacts]:
 
 
 def _statistics_of(facts: ModelFacts) -> list[str]:
-    return [name for own in _learners(facts) for name in (own.statistics, own.base)]
+    return [name for learner in _learners(facts) for name in (learner.statistics, learner.base)]
 
 
 def _require(holds: Any, what: str) -> None:

@@ -1,32 +1,39 @@
 """fold.db: the ledgers and the snapshots. One transaction runs from one snapshot to the next.
 
-When SQLite moves rows between pages it may leave copies behind, which no deletion reaches. So
-users' text is only in blobs, which padding keeps out of those pages, and the index has hashes.
+Users' text is only in the blobs. The index of votes has hashes.
 """
 
 import os
 import resource
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
+from functools import cached_property
 from hashlib import blake2b
 from pathlib import Path
 
 from streamnb.core.ports import Data
 from streamnb.errors import Damaged
 from streamnb.store.database import FOLD_FILE, Database, Rest
+from streamnb.store.erasable import ErasableTable, Shape
 
-_PAGE = 8192
+_BLOBS = Shape(
+    "blobs",
+    "owner, name, piece, checksum, data",
+    """owner INTEGER, name TEXT, piece INTEGER, checksum BLOB, data BLOB,
+    UNIQUE (owner, name, piece)""",
+    bulk="data",
+)
+_KEY = "owner = ? AND name = ? AND piece = ?"
 _ANY_SOURCE = 0
 _SWEPT_BYTES = 4 * 2**20  # in one slice
 
 
 class SqliteFoldStore(Database):
-    PAGE_BYTES, WAL_BYTES = _PAGE, 64 * 2**20
-    SCHEMA = """
-        CREATE TABLE blobs (
-            owner INTEGER, name TEXT, piece INTEGER, checksum BLOB, padding BLOB, data BLOB,
-            UNIQUE (owner, name, piece));
+    PAGE_BYTES, WAL_BYTES = 8192, 64 * 2**20
+    SCHEMA = f"""
+        {_BLOBS.schema()};
         CREATE TABLE votes (
             owner INTEGER, segment INTEGER, source INTEGER, latest REAL,
             PRIMARY KEY (owner, segment, source)) WITHOUT ROWID;
@@ -39,45 +46,55 @@ class SqliteFoldStore(Database):
         self._swept = False  # nothing that was discarded is left
         self._around_put: Rest = nullcontext
 
+    @cached_property
+    def _blobs(self) -> ErasableTable:
+        """When it is first needed, and so within a reader's transaction."""
+        return ErasableTable(self.db, _BLOBS)
+
     # Blobs.
 
     def has(self, owner: int, name: str, piece: int) -> bool:
-        query = "SELECT 1 FROM blobs WHERE owner = ? AND name = ? AND piece = ?"
-        return bool(self.db.execute(query, (owner, name, piece)).fetchone())
+        return bool(self._blobs.all(f"SELECT 1 FROM {{table}} WHERE {_KEY}", owner, name, piece))
 
     def get(self, owner: int, name: str, piece: int) -> bytes:
-        query = "SELECT checksum, data FROM blobs WHERE owner = ? AND name = ? AND piece = ?"
-        row = self.db.execute(query, (owner, name, piece)).fetchone()
-        return _checked(owner, name, piece, *row or (None, None))
+        query = f"SELECT checksum, data FROM {{table}} WHERE {_KEY}"
+        checksum, data = next(iter(self._blobs.all(query, owner, name, piece)), (None, None))
+        return _checked(owner, name, piece, checksum, data)
 
     def put(self, owner: int, name: str, piece: int, data: Data) -> None:
-        # An update of the same size writes only the pages that differ.
-        statement = """INSERT INTO blobs VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
-            SET checksum = excluded.checksum, padding = excluded.padding, data = excluded.data"""
         with self._around_put():
-            self._write(statement, owner, name, piece, _checksum(data), _padding(len(data)), data)
+            self._await_checkpoint()
+            if self.has(
+                owner, name, piece
+            ):  # at the same size, only the pages that differ are written
+                update = f"UPDATE {{table}} SET checksum = ?, data = ? WHERE {_KEY}"
+                self._blobs.change(update, _checksum(data), data, owner, name, piece)
+            else:
+                self._blobs.insert([(owner, name, piece, _checksum(data), data)])
 
     def delete(self, owner: int, name: str, first: int, last: int) -> None:
-        statement = "DELETE FROM blobs WHERE owner = ? AND name = ? AND piece BETWEEN ? AND ?"
-        self._write(statement, owner, name, first, last)
+        self._await_checkpoint()
+        statement = "DELETE FROM {table} WHERE owner = ? AND name = ? AND piece BETWEEN ? AND ?"
+        self._blobs.change(statement, owner, name, first, last)
 
     def discard(self, owner: int, name: str = "") -> None:
         self._write("INSERT INTO discarded VALUES (?, ?)", owner, name)
         self._swept = False
 
     def pieces(self, owner: int, name: str) -> Iterator[tuple[int, bytes]]:
-        query = (
-            "SELECT piece, checksum, data FROM blobs WHERE owner = ? AND name = ? ORDER BY piece"
-        )
-        for piece, checksum, data in self.db.execute(query, (owner, name)):
-            yield piece, _checked(owner, name, piece, checksum, data)
+        query = "SELECT piece FROM {table} WHERE owner = ? AND name = ?"
+        for (piece,) in sorted(self._blobs.rows(query, owner, name)):
+            yield piece, self.get(owner, name, piece)
 
     def size(self, owner: int) -> dict[str, int]:
-        query = "SELECT name, sum(length(data)) FROM blobs WHERE owner = ? GROUP BY name"
-        return dict(self.db.execute(query, (owner,)))
+        sizes: Counter[str] = Counter()
+        query = "SELECT name, sum(length(data)) FROM {table} WHERE owner = ? GROUP BY name"
+        for name, size in self._blobs.rows(query, owner):
+            sizes[name] += size
+        return sizes
 
     def verify(self) -> None:
-        for row in self.db.execute("SELECT owner, name, piece, checksum, data FROM blobs"):
+        for row in self._blobs.rows("SELECT owner, name, piece, checksum, data FROM {table}"):
             _checked(*row)
 
     # The index of sources and times.
@@ -118,6 +135,13 @@ class SqliteFoldStore(Database):
         self._swept = True
         return False
 
+    def write_afresh(self) -> Iterator[None]:
+        self._await_checkpoint()
+        for size in self._blobs.write_afresh():
+            self.swept_bytes += 2 * size
+            yield None
+            self._await_checkpoint()
+
     def free_bytes(self) -> int:
         disk, (largest, _) = os.statvfs(self.path), resource.getrlimit(resource.RLIMIT_FSIZE)
         free = (disk.f_bavail if os.geteuid() else disk.f_bfree) * disk.f_frsize
@@ -125,13 +149,12 @@ class SqliteFoldStore(Database):
 
     def _sweep(self, owner: int, name: str) -> bool:
         """False if there was nothing left."""
-        query = (
-            "SELECT rowid, length(data) FROM blobs WHERE owner = ? AND ? IN ('', name) LIMIT 500"
-        )
+        query = """SELECT name, piece, length(data) FROM {table}
+            WHERE owner = ? AND ? IN ('', name) LIMIT 500"""
         size = 0
-        for row, length in self.db.execute(query, (owner, name)).fetchall():
+        for blob, piece, length in self._blobs.all(query, owner, name):
             if size < _SWEPT_BYTES:
-                self._write("DELETE FROM blobs WHERE rowid = ?", row)
+                self.delete(owner, blob, piece, piece)
                 size += length + 1
         self.swept_bytes += size
         if not (size or name):
@@ -139,26 +162,19 @@ class SqliteFoldStore(Database):
         return size > 0
 
     def _write(self, statement: str, *values: object) -> None:
+        self._await_checkpoint()
+        self.db.execute(statement, values)
+
+    def _await_checkpoint(self) -> None:
         """The WAL file starts afresh only if a transaction begins after the checkpoint."""
         if self._syncing and not self.db.in_transaction:
             self._syncing.result()
-        self.db.execute(statement, values)
 
     def _sync(self, scrub: bool) -> bool:
         """Whether the WAL file is in the database and on the disk. If not, the log has it all."""
         busy, pages, copied = self._checkpoint("TRUNCATE" if scrub else "PASSIVE")
         self.scrubbed = scrub and not busy
         return pages == copied >= 0
-
-
-def _padding(size: int) -> bytes:
-    """So long that all the data lies on overflow pages, which SQLite never moves within.
-
-    By its file format, a row keeps only its first `least` bytes in its own page if the rest comes
-    within that many of filling its last overflow page.
-    """
-    least, overflow = (_PAGE - 12) * 32 // 255 - 23, _PAGE - 4
-    return bytes(least + (-size - least // 2) % overflow)
 
 
 def _checksum(data: Data) -> bytes:

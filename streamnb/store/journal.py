@@ -4,29 +4,29 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
-from pydantic_core import to_json
-
-from streamnb.config.worker import Limits
 from streamnb.errors import Damaged
-from streamnb.events import DeadLetter
-from streamnb.store import pending
+from streamnb.store import dead_letters, pending_store
 from streamnb.store.database import Database
+from streamnb.store.erasable import ErasableTable, Shape
+from streamnb.store.pending import PendingEvents
 
 # Beside the database: the log's end after the last commit. It tells of a WAL file that was lost.
 ACKNOWLEDGED = "acknowledged"
 _READ_RECORDS = 32
+LOG = Shape("log", "position, record", "position INTEGER PRIMARY KEY, record BLOB", bulk="record")
 
 
 class Journal(Database):
     PAGE_BYTES, WAL_BYTES = 4096, 16 * 2**20
     SCHEMA = f"""
         CREATE TABLE facts (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
-        CREATE TABLE log (position INTEGER PRIMARY KEY, record BLOB);
-        {pending.SCHEMA};
-        CREATE TABLE dead_letters (number INTEGER PRIMARY KEY, letter BLOB);
+        {LOG.schema()};
+        {dead_letters.LETTERS.schema()};
+        CREATE TABLE lanes (lane TEXT PRIMARY KEY, head INTEGER) WITHOUT ROWID;
+        {";".join(pending_store.SCHEMA)};
         CREATE TABLE streams (
             first TEXT, name TEXT, offset INTEGER, digest TEXT, PRIMARY KEY (first, name)
         ) WITHOUT ROWID"""
@@ -36,13 +36,26 @@ class Journal(Database):
         self.is_cache = False  # of a log elsewhere: it need not outlive a power cut
         # Nobody else writes, and with a batch of one event a query costs as much as its scoring.
         self._end: int | None = None
-        self._letter_bytes: int | None = None
         self._to_sync = False
         self._descriptors: dict[str, int] = {}
 
-    def prepare(self) -> None:
-        super().prepare()
-        self.pending = pending.PendingTables(self.db)
+    # Its parts are opened when they are first needed, and so within a reader's transaction.
+
+    @cached_property
+    def pending(self) -> PendingEvents:
+        return PendingEvents(self._pending_store)
+
+    @cached_property
+    def dead_letters(self) -> dead_letters.DeadLetters:
+        return dead_letters.DeadLetters(self.db, self._sync_next_commit)
+
+    @cached_property
+    def _pending_store(self) -> pending_store.PendingStore:
+        return pending_store.PendingStore(self.db)
+
+    @cached_property
+    def _log(self) -> ErasableTable:
+        return ErasableTable(self.db, LOG)
 
     def commit(self) -> None:
         self.db.commit()
@@ -55,8 +68,12 @@ class Journal(Database):
             os.pwrite(noted, b"%020d\n" % self.end(), 0)
         self._bound_wal(wal)
 
-    def scrub(self) -> bool:
-        self._rewrite("log")
+    def write_afresh(self) -> Iterator[None]:
+        for table in self._log, self.dead_letters.table, self._pending_store.table:
+            for _ in table.write_afresh():
+                yield None
+
+    def empty_wal(self) -> bool:
         self.commit()
         self.synced(wait=True)
         self.db.execute("PRAGMA busy_timeout = 0")
@@ -104,11 +121,8 @@ class Journal(Database):
                 os.fsync(database)  # which SQLite leaves to the checkpoint that copies the last
         return True
 
-    def _rewrite(self, table: str) -> None:
-        """Onto new pages, which hold no copies of deleted rows. pending.py says more."""
-        rows = self.db.execute(f"SELECT * FROM {table}").fetchall()
-        self.db.execute(f"DELETE FROM {table}")
-        self.db.executemany(f"INSERT INTO {table} VALUES (?, ?)", rows)
+    def _sync_next_commit(self) -> None:
+        self._to_sync = True
 
     def _descriptor(self, name: str, flags: int) -> int:
         if name not in self._descriptors:
@@ -119,74 +133,32 @@ class Journal(Database):
 
     def append(self, records: Sequence[bytes]) -> list[int]:
         positions = list(range(end := self.end(), end + len(records)))
-        self.db.executemany("INSERT INTO log VALUES (?, ?)", zip(positions, records, strict=True))
+        self._log.insert(zip(positions, records, strict=True))
         self._end, self._to_sync = end + len(records), True
         return positions
 
     def read(self, start: int, wait: bool) -> list[bytes]:
         if start == self.end() and not wait:
             return []
-        query = f"SELECT * FROM log WHERE position >= ? ORDER BY position LIMIT {_READ_RECORDS}"
-        rows = self.db.execute(query, (start,)).fetchall()
+        query = "SELECT position, record FROM {table} WHERE position >= ? ORDER BY position LIMIT ?"
+        rows = self._log.all(query, start, _READ_RECORDS)[:_READ_RECORDS]
         if (wait and not rows) or any(row[0] != at for at, row in enumerate(rows, start)):
             raise Damaged(f"the lesson log in journal.db has a gap after record {start}")
         return [record for _, record in rows]
 
     def end(self) -> int:
         if self._end is None:
-            [last] = self.db.execute("SELECT max(position) FROM log").fetchone()
-            self._end = int(self.fact("released") or 0) if last is None else int(last) + 1
+            last = self._log.all("SELECT position FROM {table} ORDER BY position DESC LIMIT 1")
+            self._end = max(last)[0] + 1 if last else int(self.fact("released") or 0)
         return self._end
 
     def release(self, position: int) -> None:
-        """Its pages are not overwritten, which would double the writing: `shrink` cuts them off."""
-        self.db.execute("PRAGMA secure_delete = FAST")
-        self.db.execute("DELETE FROM log WHERE position < ?", (position,))
-        self.db.execute("PRAGMA secure_delete = ON")
+        self._log.change("DELETE FROM {table} WHERE position < ?", position)
         self.set_fact("released", position)
 
-    # Dead letters.
-
-    def keep_dead_letters(self, letters: Sequence[DeadLetter], limits: Limits) -> None:
-        if not letters:
-            return
-        if self._letter_bytes is None:
-            query = "SELECT total(length(letter)) FROM dead_letters"
-            self._letter_bytes = int(self.db.execute(query).fetchone()[0])
-        rows = [(_fitting(letter, limits.dead_letter_bytes),) for letter in letters]
-        self.db.executemany("INSERT INTO dead_letters (letter) VALUES (?)", rows)
-        self._letter_bytes += sum(len(letter) for (letter,) in rows)
-        [newest], last = self.db.execute("SELECT max(number) FROM dead_letters").fetchone(), 0
-        oldest = self.db.execute("SELECT number, length(letter) FROM dead_letters ORDER BY number")
-        for number, size in oldest:
-            if (
-                number > newest - limits.dead_letters
-                and self._letter_bytes <= limits.dead_letter_bytes
-            ):
-                break
-            last, self._letter_bytes = number, self._letter_bytes - size
-        oldest.close()
-        self.db.execute("DELETE FROM dead_letters WHERE number <= ?", (last,))
-        self._to_sync = True
-
-    def clear_dead_letters(self, last: int) -> int:
-        return self._erase_letters("number <= ?", last)
-
-    def erase_dead_letters(self, source: str) -> None:
-        quoted = to_json(to_json(source).decode())[1:-1]  # as it stands in a letter's input
-        self._erase_letters("instr(letter, ?)", quoted)
-
-    def _erase_letters(self, where: str, value: object) -> int:
-        if count := self.db.execute(f"DELETE FROM dead_letters WHERE {where}", (value,)).rowcount:
-            self._rewrite("dead_letters")
-            self._letter_bytes = None
-        return count
-
-    def dead_letter_count(self) -> int:
-        return int(self.db.execute("SELECT count(*) FROM dead_letters").fetchone()[0])
-
-    def dead_letters(self) -> Iterator[tuple[int, bytes]]:
-        return self.db.execute("SELECT number, letter FROM dead_letters ORDER BY number")
+    def records(self) -> Iterator[tuple[int, bytes]]:
+        """All that it holds, with their positions."""
+        return self._log.rows("SELECT position, record FROM {table} ORDER BY position")
 
     # How far each file has been read.
 
@@ -197,11 +169,3 @@ class Journal(Database):
     def put_stream(self, first: str, name: str, offset: int, digest: str) -> None:
         row = (first, name, offset, digest)
         self.db.execute("INSERT OR REPLACE INTO streams VALUES (?, ?, ?, ?)", row)
-
-
-def _fitting(letter: DeadLetter, limit: int) -> bytes:
-    """JSON can make the input six times as long."""
-    if len(whole := letter.json()) <= limit:
-        return whole
-    reason = f"{letter.reason}; the input is cut (limits.dead_letter_bytes)"
-    return replace(letter, reason=reason, input=letter.input[: limit // 12]).json()

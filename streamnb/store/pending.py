@@ -1,151 +1,194 @@
-"""The pending events in journal.db.
+"""The pending events: in segments, as the ledger is kept, with an index by model and id in memory.
 
-When SQLite moves rows between pages it may leave copies behind, which no deletion reaches. So an
-erasure starts a new table, and the rows that it spares move there in slices. Until then they are
-found in the old one.
+An erasure or a class's new name is a *revision*. It holds at once, since a segment has it as soon
+as it is read, and `sweep` reads them all in slices.
 """
 
-import sqlite3
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import compress, groupby
 from operator import attrgetter
 
-from pydantic_core import to_json
+from msgspec import msgpack
 
+from streamnb.core.id_index import IdIndex, IndexFacts
 from streamnb.core.ports import Key
-from streamnb.runtime.ports import Pending
+from streamnb.runtime.pending import Pending, Revision
+from streamnb.store.expired import Expired
+from streamnb.store.pending_store import DUE, GONE, KEPT, PendingSegment, PendingStore
 
-SCHEMA = """
-    CREATE TABLE lanes (lane TEXT PRIMARY KEY, head INTEGER) WITHOUT ROWID;
-    CREATE TABLE erased (before INTEGER, model TEXT, source TEXT);
-    CREATE INDEX erased_sources ON erased (source)"""
-_TABLE = [
-    """CREATE TABLE pending_{0} (
-        model TEXT, id TEXT, source TEXT, lane TEXT, place INTEGER, time REAL, digest INTEGER,
-        sure TEXT, due_place INTEGER, due_time REAL, verdict BLOB, features BLOB)""",
-    "CREATE UNIQUE INDEX pending_ids_{0} ON pending_{0} (id, model)",
-    "CREATE INDEX pending_places_{0} ON pending_{0} (lane, place)",
-    "CREATE INDEX due_places_{0} ON pending_{0} (lane, due_place) WHERE due_place IS NOT NULL",
-    "CREATE INDEX due_times_{0} ON pending_{0} (due_time) WHERE due_time IS NOT NULL",
-]
-_COLUMNS, _VALUES = ", ".join(Pending._fields), ", ".join("?" * len(Pending._fields))
-_MODEL_SPARED = "model NOT IN (SELECT model FROM erased WHERE before > {0} AND model NOT NULL)"
-_SOURCE_SPARED = """NOT EXISTS (SELECT 1 FROM erased WHERE before > {0} AND erased.source IN (
-    pending_{0}.source, iif(instr(pending_{0}.model, ':'),
-    substr(pending_{0}.model, instr(pending_{0}.model, ':') + 1), NULL)))"""
-_MOVED_ROWS = 500  # in one slice
+_SEGMENT_EVENTS, _SEGMENT_BYTES = 256, 128 * 1024  # a label by id reads its event's whole segment
+_SWEPT_EVENTS = 2000  # in one slice
+_decode_revision = msgpack.Decoder(Revision).decode
 
 
-class PendingTables:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
-        names = db.execute("SELECT name FROM sqlite_master WHERE name GLOB 'pending_[0-9]*'")
-        self._numbers = sorted(int(name.removeprefix("pending_")) for (name,) in names)
+class PendingEvents:
+    """`runtime.ports.PendingEvents` explains its methods."""
+
+    def __init__(self, store: PendingStore) -> None:
+        self._store, self._db = store, store.db
+        self._index, self._counts, self._expired = IdIndex(IndexFacts()), Counter[str](), Expired()
+        self._next = 0  # the number of the next event
+        for first, keys, states in store.contents():
+            live = list(compress(keys, states))
+            self._index.add(live, compress(range(first, first + len(keys)), states))
+            self._counts.update(key.partition("\0")[0] for key in live)
+            self._next = max(self._next, first + len(keys))
         # Nobody else writes, and with a batch of one event a query costs as much as its scoring.
-        self._heads: dict[str, int] = dict(db.execute("SELECT lane, head FROM lanes"))
-        if not self._numbers:
-            self._start_table()
-            db.commit()
+        self._heads: dict[str, int] = dict(self._db.execute("SELECT lane, head FROM lanes"))
+        stored = self._db.execute("SELECT revision FROM pending_revisions ORDER BY number")
+        self._revisions = [_decode_revision(revision) for (revision,) in stored]
 
-    def any(self) -> bool:
-        query = f"SELECT 1 FROM pending_{self._numbers[-1]} LIMIT 1"
-        return len(self._numbers) > 1 or bool(self._db.execute(query).fetchone())
-
-    def find(self, model: str, ids: Sequence[str]) -> list[Pending]:
-        where = "model = ? AND id IN (SELECT value FROM json_each(?))"
-        return self._select(where, "", model, to_json(ids).decode())
-
-    def with_id(self, id: str) -> list[Pending]:
-        return self._select("id = ?", "", id)
+    def __len__(self) -> int:
+        return len(self._index)
 
     def counts(self) -> Counter[str]:
-        counts: Counter[str] = Counter()
-        for table, spared in self._tables():
-            query = f"SELECT model, count(*) FROM {table} WHERE {spared} GROUP BY model"
-            counts.update(dict(self._db.execute(query)))
-        return counts
+        return +self._counts
 
-    def due_by_place(self, lane: str, place: int, most: int) -> list[Pending]:
-        order = "ORDER BY due_place, rowid LIMIT ?"
-        due = self._select("lane = ? AND due_place <= ?", order, lane, place, most)
+    def find(self, keys: Iterable[Key]) -> dict[Key, Pending]:
+        found = {}
+        for segment, event in self._events(self._numbers([f"{model}\0{id}" for model, id in keys])):
+            if segment.states[event.number - segment.first]:
+                found[event.model, event.id] = event
+        return found
+
+    def with_id(self, id: str) -> list[Pending]:
+        found = self.find((model, id) for model in self.counts()).values()
+        return [event for event in found if event.id == id]
+
+    def have_expired(self, keys: Iterable[Key]) -> list[Key]:
+        return [(model, id) for model, id in keys if f"{model}\0{id}" in self._expired]
+
+    def due_by_place(self, window: str, place: int, most: int) -> list[Pending]:
+        where = "window = ? AND due_place <= ? ORDER BY due_place LIMIT ?"
+        due = self._due(self._store.where(where, window, place, most), "due_place", place, most)
         return sorted(due, key=attrgetter("due_place", "place"))
 
     def due_by_time(self, time: float, most: int) -> list[Pending]:
-        return self._select("due_time <= ?", "ORDER BY due_time, rowid LIMIT ?", time, most)
+        where = "due_time <= ? ORDER BY due_time LIMIT ?"
+        return self._due(self._store.where(where, time, most), "due_time", time, most)
 
-    def put(self, rows: Sequence[Pending]) -> None:
-        if rows:
-            if len(self._numbers) > 1:
-                self.drop([(row.model, row.id) for row in rows])
-            statement = f"REPLACE INTO pending_{self._numbers[-1]} ({_COLUMNS}) VALUES ({_VALUES})"
-            self._db.executemany(statement, rows)
+    def put(self, window: str, events: Sequence[Pending]) -> None:
+        keys = _keys(events)
+        self._set_state(self._numbers(keys), GONE)
+        bytes_each = sum([len(event.features) for event in events]) // max(len(events), 1) + 1
+        most = min(_SEGMENT_EVENTS, _SEGMENT_BYTES // bytes_each + 1)
+        for number, event in enumerate(events, self._next):
+            event.number = number
+        for start in range(0, len(events), most):
+            some: list[Pending | None] = list(events[start : start + most])
+            states = bytearray([KEPT if e is None or e.silence is None else DUE for e in some])
+            segment = PendingSegment(self._next + start, window, some, states, len(self._revisions))
+            self._store.add(segment, keys[start : start + most])
+        self._index.add(keys, range(self._next, self._next + len(events)))
+        self._counts.update([event.model for event in events])
+        self._next += len(events)
 
-    def drop(self, keys: Collection[Key]) -> None:
-        for number in self._numbers if keys else ():
-            self._db.executemany(f"DELETE FROM pending_{number} WHERE model = ? AND id = ?", keys)
+    def drop(self, events: Iterable[Pending]) -> None:
+        self._set_state(sorted([event.number for event in events]), GONE)
 
-    def confirmed(self, keys: Collection[Key]) -> None:
-        for number in self._numbers if keys else ():
-            self._db.executemany(
-                f"""UPDATE pending_{number} SET due_place = NULL, due_time = NULL
-                WHERE model = ? AND id = ? AND sure IS NOT NULL""",
-                keys,
-            )
+    def settle(self, events: Iterable[Pending]) -> None:
+        self._set_state(sorted([event.number for event in events]), KEPT)
 
-    def head(self, lane: str) -> int:
-        return self._heads.get(lane, 0)
+    def head(self, window: str) -> int:
+        return self._heads.get(window, 0)
 
-    def advance(self, lane: str, head: int, window: int) -> None:
-        self._heads[lane] = head = max(head, self.head(lane))
-        self._db.execute("REPLACE INTO lanes VALUES (?, ?)", (lane, head))
-        for number in self._numbers if head > window else ():
-            statement = f"DELETE FROM pending_{number} WHERE lane = ? AND place < ?"
-            self._db.execute(statement, (lane, head - window))
+    def advance(self, window: str, head: int, size: int) -> None:
+        self._heads[window] = head = max(head, self.head(window))
+        self._db.execute("REPLACE INTO lanes VALUES (?, ?)", (window, head))
+        if head <= size:
+            return
+        for first in self._store.where("window = ? AND place < ?", window, head - size):
+            leaving = [event for event in self._load(first).live() if event.place < head - size]
+            self._expired.add(_keys(leaving))
+            self.drop(leaving)
 
-    def erase(self, models: Collection[str] = (), source: str | None = None) -> None:
-        newest = self._numbers[-1]
-        rows = [*((model, None) for model in models), (None, source)]
-        if (
-            len(self._numbers) > 1
-            and not self._db.execute(f"SELECT 1 FROM pending_{newest}").fetchone()
-        ):
-            self._db.executemany(f"INSERT INTO erased VALUES ({newest}, ?, ?)", rows)
-        else:
-            self._db.executemany(f"INSERT INTO erased VALUES ({newest + 1}, ?, ?)", rows)
-            self._start_table()
+    def revise(self, revision: Revision) -> None:
+        insert = "INSERT INTO pending_revisions VALUES (?, ?)"
+        self._db.execute(insert, (len(self._revisions), msgpack.encode(revision)))
+        self._revisions.append(revision)
 
     def sweep(self) -> bool:
-        if len(self._numbers) == 1:
+        if not self._revisions:
             return False
-        (oldest, spared), *_, (newest, _) = self._tables()
-        some = f"rowid IN (SELECT rowid FROM {oldest} LIMIT {_MOVED_ROWS})"
-        self._db.execute(
-            f"INSERT OR IGNORE INTO {newest} SELECT * FROM {oldest} WHERE {some} AND {spared}"
-        )
-        if not self._db.execute(f"DELETE FROM {oldest} WHERE {some}").rowcount:
-            self._db.execute(f"DROP TABLE pending_{self._numbers.pop(0)}")
-            if len(self._numbers) == 1:
-                self._db.execute("DELETE FROM erased")
+        behind, swept = self._store.where("revisions < ? LIMIT 200", len(self._revisions)), 0
+        for first in behind:
+            if swept < _SWEPT_EVENTS:
+                swept += len(self._load(first).events)
+        if not behind:
+            self._store.reset_revisions()
+            self._revisions.clear()
         return True
 
-    def _start_table(self) -> None:
-        if not self._db.in_transaction:
-            self._db.execute("BEGIN")
-        self._numbers.append(self._numbers[-1] + 1 if self._numbers else 0)
-        for statement in _TABLE:
-            self._db.execute(statement.format(self._numbers[-1]))
+    def without_source(self, models: Collection[str] | None) -> int:
+        count = 0
+        for first in self._store.where("1 ORDER BY first"):  # they are the oldest
+            unknown = [event for event in self._load(first).live() if not event.source]
+            if not unknown:
+                break
+            count += sum(models is None or event.model in models for event in unknown)
+        return count
 
-    def _tables(self) -> Iterator[tuple[str, str]]:
-        """Each with the condition that its rows have not been erased."""
-        for number in self._numbers[:-1]:
-            yield f"pending_{number}", f"{_MODEL_SPARED} AND {_SOURCE_SPARED}".format(number)
-        yield f"pending_{self._numbers[-1]}", "1"
+    def _numbers(self, keys: list[str]) -> list[int]:
+        return sorted([number for _, number in self._index.candidates(keys)])
 
-    def _select(self, where: str, rest: str, *values: object) -> list[Pending]:
-        return [
-            Pending._make(row)
-            for table, spared in self._tables()
-            for row in self._db.execute(
-                f"SELECT {_COLUMNS} FROM {table} WHERE {where} AND {spared} {rest}", values
-            )
-        ]
+    def _events(self, numbers: list[int]) -> Iterator[tuple[PendingSegment, Pending]]:
+        """Of sorted numbers. They may have gone."""
+        segment, stop = None, 0
+        for number in numbers:
+            if number >= stop:
+                segment = self._store.holding(number)
+                if segment:
+                    stop = self._revised(segment).first + len(segment.events)
+            if segment and (event := segment.events[number - segment.first]):
+                yield segment, event
+
+    def _set_state(self, numbers: list[int], state: int) -> None:
+        """Only ever to a lower one."""
+        for _, pairs in groupby(self._events(numbers), key=lambda pair: pair[0].first):
+            for segment, event in pairs:
+                self._lower(segment, event, state)
+            self._store.save_states(segment)
+
+    def _lower(self, segment: PendingSegment, event: Pending, state: int) -> None:
+        row = event.number - segment.first
+        if segment.states[row] > state:
+            segment.states[row] = state
+            if state == GONE:
+                self._index.drop(f"{event.model}\0{event.id}", event.number)
+                self._counts[event.model] -= 1
+
+    def _due(self, firsts: list[int], when: str, until: float, most: int) -> list[Pending]:
+        due: list[Pending] = []
+        for first in firsts:
+            if len(due) < most:
+                times = ((getattr(event, when), event) for event in self._load(first).live(DUE))
+                due += [event for time, event in times if time is not None and time <= until]
+        return sorted(due, key=attrgetter(when, "number"))[:most]
+
+    def _load(self, first: int) -> PendingSegment:
+        return self._revised(self._store.load(first))
+
+    def _revised(self, segment: PendingSegment) -> PendingSegment:
+        """With the revisions that it has missed. Nothing is then left of events that have gone."""
+        missed = self._revisions[segment.revisions :]
+        if not missed:
+            return segment
+        for event in list(segment.live()):
+            if any(revision.erases(event) for revision in missed):
+                self._lower(segment, event, GONE)
+            for revision in missed:
+                revision.rename_in(event)
+            if event.silence is None:
+                self._lower(segment, event, KEPT)
+        kept = zip(segment.events, segment.states, strict=True)
+        segment.events = [event if state else None for event, state in kept]
+        segment.revisions = len(self._revisions)
+        keys = [f"{event.model}\0{event.id}" if event else "" for event in segment.events]
+        self._store.save_events(segment, keys)
+        self._store.save_states(segment)
+        return segment
+
+
+def _keys(events: Iterable[Pending]) -> list[str]:
+    return [f"{event.model}\0{event.id}" for event in events]

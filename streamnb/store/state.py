@@ -87,7 +87,8 @@ def read_dead_letters(directory: Path) -> Iterator[tuple[int, bytes]]:
     """With their numbers. Needs no lock."""
     require_state(directory)
     with explained(directory), closing(Journal(directory / JOURNAL_FILE)) as journal:
-        yield from journal.dead_letters()
+        journal.db.execute("BEGIN")
+        yield from journal.dead_letters.all()
 
 
 def follows_kafka(directory: Path) -> bool:

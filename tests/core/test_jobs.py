@@ -161,7 +161,7 @@ def test_remove_takes_names_and_patterns(start):
 
 
 def test_an_erasure_waits_for_a_reader_and_says_so(start, monkeypatch):
-    monkeypatch.setattr("streamnb.runtime.operations.changing._READER_SECONDS", 0.2)
+    monkeypatch.setattr("streamnb.runtime.operations.submitting._READER_SECONDS", 0.2)
     worker = start()
     worker.send(*lessons(9), lesson("secret-1", "spam"), {"id": "secret-1", "forget": True})
     worker.worker.replica.snapshot()

@@ -30,7 +30,7 @@ def test_a_sorted_archive_gives_about_the_model_of_date_order(start, monkeypatch
     dated, mixed, unmixed = start(), start(), start()
     dated.send(*ARCHIVE)
     mixed.send(*SORTED)
-    monkeypatch.setattr(teaching, "sorted_at", lambda *_: None)
+    monkeypatch.setattr(Mixing, "take", lambda *_: None)
     unmixed.send(*SORTED)
     assert loss(mixed) < 1.5 * loss(dated) < loss(unmixed)
     assert mixed.model()["version"] == 500

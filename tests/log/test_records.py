@@ -32,17 +32,17 @@ def format_1(facts):
     return struct.pack("<4sHII", b"SNBL", 1, zlib.crc32(head), len(head)) + head
 
 
-def test_lessons_come_back_in_order_from_records_of_bounded_size():
+def test_a_record_has_a_bounded_size_and_only_the_steps_that_teach():
     rows = [
         (SCORE if n % 2 else LEARN, n, "m", f"é{n}", None, "s", bytes([n]) * 20_000, n)
         for n in range(99)
     ]
-    parts = list(pack_lessons(Lessons(5.0, "stream", {"m": SPEC}, steps_of(rows))))
-    assert len(parts) > 1 and all(len(data) <= RECORD_BYTES for _, data in parts)
-    assert sum((part.steps for part, _ in parts[1:]), parts[0][0].steps) == steps_of(rows)
-    records = [unpack(data, 0) for _, data in parts]
-    assert {(record.time, record.stream) for record in records} == {(5.0, "stream")}
-    assert sum((r.steps for r in records[1:]), records[0].steps) == steps_of(rows[::2])
+    whole = Lessons(5.0, "stream", {"m": SPEC}, steps_of(rows))
+    assert pack_lessons(whole) is None
+    packed = pack_lessons(whole.take(range(50)))
+    record = unpack(packed, 0)
+    assert len(packed) <= RECORD_BYTES and (record.time, record.stream) == (5.0, "stream")
+    assert record.steps == steps_of(rows[:50:2])
 
 
 OLD_UNDO = {"name": "undo", "model": None, "source": "s", "since": 3, "limits": None}
@@ -57,7 +57,7 @@ def test_a_command_of_format_1_is_upgraded():
     ("data", "message"),
     [
         (b'{"text": "sent to the wrong topic"}', "record 5 .* was not written by streamnb"),
-        (UNDO[:4] + b"\x03" + UNDO[5:], "has format 3.*Upgrade"),
+        (UNDO[:4] + b"\x04" + UNDO[5:], "has format 4.*Upgrade"),
         (UNDO[:-1], "is damaged"),
         (format_2(Undo(None, "s"), until=5), NOT_UNDERSTOOD),
         (format_2(Undo(None, "s"), type="redo"), NOT_UNDERSTOOD),

@@ -59,7 +59,7 @@ def test_a_persons_label_beats_it_whichever_comes_first(start, first, monkeypatc
     if first == "person through another worker":  # so that it stays pending here
         monkeypatch.setattr(worker.state.journal.pending, "drop", lambda keys: None)
     worker.send(label("a", "ham", "ann"))
-    worker.send(*[FILLER] * 5, label("a", "spam", "confirmed"))
+    worker.send(*[FILLER] * 5)
     assert history(worker, "a") == [("confirmed", "spam")] * (first == "silence") + [("ann", "ham")]
     graded = [one for report in worker.reports for one in report.graded if one.id == "a"]
     assert [(one.label, one.predicted) for one in graded] == [("ham", "spam")]

@@ -59,16 +59,15 @@ def test_a_snapshot_is_whole_though_events_are_scored_at_each_write(
     early = [own | {"features": {"a": n / 2, "b": n % 7}} for n, own in enumerate(lessons(100))]
     for each in worker, twin:
         each.send(*early, *lessons(100, 100))
-    score, write = listening(worker), worker.state.store._write
+    score, has = listening(worker), worker.state.store.has
 
-    def slow_write(statement, *values):
-        if statement.startswith("INSERT INTO blobs"):
-            answers.append(score(**unlabelled(early)[-1 - len(answers)]))
-            if values[1].startswith("statistics"):
-                answers.append(score(features={"a": 1.0, "b": 2.0}))
-        write(statement, *values)
+    def before_write(owner, name, piece):
+        answers.append(score(**unlabelled(early)[-1 - len(answers)]))
+        if name.startswith("statistics"):
+            answers.append(score(features={"a": 1.0, "b": 2.0}))
+        return has(owner, name, piece)
 
-    worker.state.store._write = slow_write
+    worker.state.store.has = before_write
     worker.restart(snapshot=True)
     assert len(answers) > 10 and all(answer["label"] for answer in answers)
     assert worker.worker.fold.position == worker.state.journal.fact("released")

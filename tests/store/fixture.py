@@ -6,6 +6,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+from streamnb.log.records import Undo
 from streamnb.store.backup import backup
 from streamnb.store.database import FORMAT
 from streamnb.store.export import export
@@ -37,7 +38,7 @@ def to_both(*events):
     return [event | {"model": model} for model in MODELS for event in events]
 
 
-def observe(worker):
+def observe(worker, format=FORMAT):
     """What a user can see of the stored models, also after taking a source back."""
 
     def probe():
@@ -47,7 +48,7 @@ def observe(worker):
     seen = {"classes": worker.model()["classes"], "digest": worker.model("classic")["digest"]}
     seen["probes"] = probe()
     worker.send(*to_both({"id": "early"} | content(30)))
-    worker.command("undo", source="intruder")
+    worker.command_of_format(max(format, 2), Undo(None, "intruder"))
     seen["probes"] += probe()
     worker.command("rebuild")
     return seen | {"probes": seen["probes"] + probe(), "later": worker.model()["classes"]}

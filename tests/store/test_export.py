@@ -86,7 +86,7 @@ def edited(change):
 @pytest.mark.parametrize(
     ("member", "harm", "message"),
     [
-        ("streamnb-export.json", lambda data: b'{"format": 2}', "newer format version 2"),
+        ("streamnb-export.json", lambda data: b'{"format": 3}', "newer format version 3"),
         ("model/statistics 0/0", lambda data: data[:-8], "not a whole"),
         ("model/statistics 0/0", lambda data: data.replace(b'"<i8"', b'"|O"'), "not a whole"),
         ("model/entries/", None, "not a whole"),

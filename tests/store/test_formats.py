@@ -7,6 +7,9 @@ from itertools import product
 
 import pytest
 
+from streamnb.features.extract import extract
+from streamnb.packing import fields_of, header_of, pack_header
+from streamnb.readings import IDENTITY, identity_in
 from streamnb.store.backup import restore
 from streamnb.store.database import FORMAT
 from streamnb.store.state import open_state
@@ -42,6 +45,18 @@ def opened(source, version, state):
     return closing(worker)
 
 
+def read_without_identity(events, styles):
+    """As the releases up to format 2 read a message, so that it teaches what it taught there."""
+    read = []
+    for features in extract(events, styles):
+        header = header_of(features)
+        *fields, last = fields_of(header)
+        assert last == IDENTITY
+        body = features[len(header) : -len(identity_in(features).packed())]
+        read.append(pack_header(fields) + body)
+    return read
+
+
 VERSIONS = range(1, FORMAT + 1)
 
 
@@ -52,13 +67,15 @@ VERSIONS = range(1, FORMAT + 1)
         *product([from_exports], VERSIONS[1:]),
     ],
 )
-def test_models_ledgers_and_waiting_labels_are_as_they_were(source, version, tmp_path):
+def test_models_ledgers_and_waiting_labels_are_as_they_were(source, version, tmp_path, monkeypatch):
+    if version < 3:
+        monkeypatch.setattr("streamnb.runtime.content.extract", read_without_identity)
     expected = json.loads((FIXTURES / str(version) / "expected.json").read_text())
     expected["probes"] = [
         [pytest.approx(p, rel=1e-6, abs=0), known] for p, known in expected["probes"]
     ]
     with opened(source, version, tmp_path) as worker:
-        assert observe(worker) == expected
+        assert observe(worker, version) == expected
         assert worker.model()["frozen_lessons"] > 0
 
 

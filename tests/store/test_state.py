@@ -69,8 +69,8 @@ def test_a_file_that_reads_well_and_holds_the_wrong_bytes_is_refused(state, name
 
 @pytest.mark.parametrize("name", ["fold.db", "journal.db"])
 def test_a_newer_format_is_refused(state, name):
-    execute(state / name, "PRAGMA user_version = 3")
-    assert_refused(state, "newer format version 3.*Upgrade")
+    execute(state / name, "PRAGMA user_version = 4")
+    assert_refused(state, "newer format version 4.*Upgrade")
 
 
 def test_restore_overwrites_no_state_and_takes_only_a_whole_backup(state, tmp_path):
@@ -80,8 +80,8 @@ def test_restore_overwrites_no_state_and_takes_only_a_whole_backup(state, tmp_pa
     shutil.copy(file, cut := tmp_path / "cut.zip")
     cut.write_bytes(cut.read_bytes()[:-100])
     with zipfile.ZipFile(newer := tmp_path / "newer.zip", "w") as archive:
-        archive.writestr("streamnb-backup.json", '{"format": 3}')
-    for source, message in (cut, "not a whole streamnb backup"), (newer, "newer format version 3"):
+        archive.writestr("streamnb-backup.json", '{"format": 4}')
+    for source, message in (cut, "not a whole streamnb backup"), (newer, "newer format version 4"):
         with pytest.raises(StreamnbError, match=message):
             restore(source, tmp_path / "new")
     with zipfile.ZipFile(other := tmp_path / "model.snb", "w"):
@@ -155,7 +155,7 @@ def test_dead_letters_are_capped_by_count_and_by_bytes_and_can_be_cleared(start)
     worker = start(limits={"dead_letters": 5, "dead_letter_bytes": 10_000})
 
     def kept():
-        return [letter for _, letter in worker.state.journal.dead_letters()]
+        return [letter for _, letter in worker.state.journal.dead_letters.all()]
 
     worker.send(*(b"%d" % n for n in range(9)))
     assert [json.loads(letter)["input"] for letter in kept()] == list("45678")
@@ -165,16 +165,3 @@ def test_dead_letters_are_capped_by_count_and_by_bytes_and_can_be_cleared(start)
     worker.send(b"\0" * 9000)
     assert sum(map(len, kept())) <= 10_000 and b"the input is cut" in kept()[-1]
     assert worker.command("clear_dead_letters", last=99) and not kept()
-
-
-def test_no_blob_lies_in_a_page_whose_rows_sqlite_may_copy(start):
-    store = start().state.store
-    for size in range(1, 40_000, 97):
-        store.put(0, "statistics 10", size, b"\xee" * size)
-    store.snapshot(lambda: None, scrub=True)
-    store.synced(wait=True)
-    data = subprocess.check_output(["cat", store.path])
-    pages = [data[at : at + 8192] for at in range(0, len(data), 8192)]
-    leaves = [page for page in pages if page[0] == 13]
-    assert len(leaves) > 20 and not any(b"\xee" * 4 in page for page in leaves)
-    assert sum(page.count(b"\xee") for page in pages) >= sum(range(1, 40_000, 97))

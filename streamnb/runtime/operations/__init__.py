@@ -12,7 +12,16 @@ from typing import Any, NamedTuple
 from pydantic import ConfigDict, ValidationError, validate_call
 
 from streamnb.errors import Rejected
-from streamnb.runtime.operations import changing, inputs, inspecting, lessons, rescore, why
+from streamnb.runtime.operations import (
+    challenging,
+    changing,
+    inputs,
+    inspecting,
+    lessons,
+    rescore,
+    revising,
+    why,
+)
 from streamnb.runtime.operations.common import WAITING, Slices
 from streamnb.runtime.worker import Worker
 
@@ -25,16 +34,19 @@ _READING: dict[str, Callable[..., Slices]] = {
     "lessons": lessons.lessons,
     "why": why.why,
     "rescore": rescore.rescore,
-    "preview": changing.preview,
+    "preview": revising.preview,
+    "unsourced": revising.unsourced,
     "streams": inputs.streams,
 }
 _WRITING: dict[str, Callable[..., Slices]] = {
-    "undo": changing.undo,
+    "undo": revising.undo,
+    "rename": revising.rename,
+    "retire": revising.retire,
     "rebuild": changing.rebuild,
     "remove": changing.remove,
-    "challenge": changing.challenge,
-    "drop_challenger": changing.drop_challenger,
-    "promote": changing.promote,
+    "challenge": challenging.challenge,
+    "drop_challenger": challenging.drop_challenger,
+    "promote": challenging.promote,
     "upload": changing.upload,
     "import": changing.install,
     "finish": changing.finish,
@@ -57,7 +69,8 @@ class Operation:
     def __init__(self, name: str, arguments: Mapping[str, Any]) -> None:
         if name not in _READING and name not in _WRITING:
             raise Rejected("invalid", f"this worker cannot {name!r}: is it of an older release?")
-        self.name, self.writes, self._arguments = name, name in _WRITING, arguments
+        self.name, self._arguments = name, arguments
+        self.writes = name in _WRITING and arguments.get("dry_run") is not True
         self._slices: Slices | None = None
 
     def step(self, worker: Worker) -> Step:

@@ -2,15 +2,20 @@
 
 from collections.abc import Generator
 from datetime import UTC, datetime
-from typing import Any
+from itertools import takewhile
+from typing import Annotated, Any
 
-from streamnb.core.entries import Entry, Vote
+from pydantic import Field
+
+from streamnb.core.entries import Entry
 from streamnb.core.fold import Fold
 from streamnb.core.named_model import NamedModel
+from streamnb.core.votes import Vote
 from streamnb.errors import Rejected, nearest
 
 WAITING = -1.0  # in place of a share: there is nothing to do for the moment
 Slices = Generator[float | None, None, Any]
+Count = Annotated[int, Field(ge=0, lt=2**63)]
 
 
 def model_named(fold: Fold, name: str) -> NamedModel:
@@ -20,13 +25,13 @@ def model_named(fold: Fold, name: str) -> NamedModel:
     return fold.models[name]
 
 
-def chosen(fold: Fold, name: str | None) -> list[NamedModel]:
-    """One model, or all in the order of their names."""
-    return (
-        [fold.models[own] for own in sorted(fold.models)]
-        if name is None
-        else [model_named(fold, name)]
-    )
+def chosen(fold: Fold, name: str | None, layers: bool = False) -> list[NamedModel]:
+    """One model, perhaps with its layers, or all. They are in the order of their names."""
+    if name is None:
+        models = list(fold.models.values())
+    else:
+        models = [model_named(fold, name), *(fold.layers_of(name) if layers else ())]
+    return sorted(models, key=lambda named: named.name)
 
 
 def iso(time: float) -> str | None:
@@ -40,8 +45,12 @@ def history_of(votes: list[Vote]) -> list[dict[str, Any]]:
 
 
 def is_suspect(named: NamedModel, entry: Entry) -> bool:
+    """A label is no longer suspect once a second person has given it too."""
     contribution = entry.contributions.get(named.learner.number)
-    return contribution is not None and named.model.is_suspect(contribution)
+    if contribution is None or not named.model.is_suspect(contribution):
+        return False
+    agreeing = takewhile(lambda vote: vote.label == entry.label, reversed(entry.votes))
+    return len({vote.source for vote in agreeing if not vote.is_silence}) < 2
 
 
 def lesson_of(named: NamedModel, entry: Entry) -> dict[str, Any]:

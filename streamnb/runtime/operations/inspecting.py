@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from streamnb.core import jobs
+from streamnb.core.jobs import running
 from streamnb.core.named_model import NamedModel
 from streamnb.models import registry
 from streamnb.runtime.operations.common import Slices, chosen
@@ -15,8 +15,8 @@ def inspect(worker: Worker, model: str | None = None) -> Slices:
     fold, intake, described = worker.fold, worker.replica.intake, {}
     pending, waiting = intake.pending.counts(), Counter(name for name, _ in fold.waiting)
     for named in chosen(fold, model):
-        own = {"pending_events": pending.get(named.name, 0), "waiting_labels": waiting[named.name]}
-        described[named.name] = _describe(named) | own
+        counts = {"pending_events": pending[named.name], "waiting_labels": waiting[named.name]}
+        described[named.name] = _describe(named) | counts
         if named.challenger:
             yield None
         described[named.name]["challenger"] = _challenger(named)
@@ -28,10 +28,11 @@ def inspect(worker: Worker, model: str | None = None) -> Slices:
         "pending_events": sum(pending.values()),
         "waiting_labels": len(fold.waiting),
         "unmatched_labels": fold.unmatched,
-        "dead_letters": intake.dead_letter_count(),
+        "late_labels": worker.too_late.count,
+        "dead_letters": len(intake.dead_letters),
         "limits": fold.limits.model_dump(),
         "jobs": [
-            {"command": type(job.command).__name__.lower(), "done": jobs.progress(fold, job)}
+            {"command": type(job.command).__name__.lower(), "done": running.progress(fold, job)}
             for job in fold.jobs
         ],
     }
@@ -60,6 +61,8 @@ def _challenger(named: NamedModel) -> dict[str, Any] | None:
     if (challenger := named.challenger) is None:
         return None
     return {
+        "number": named.facts.challengers,
+        "rollback": named.facts.was_promoted,
         "digest": challenger.model.digest(),
         "settings": challenger.model.spec.model_dump(),
         "lessons_to_learn": challenger.remaining(),

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from streamnb.core.entries import Entry
 from streamnb.runtime.operations.common import Slices, chosen, is_suspect, lesson_of
+from streamnb.runtime.operations.subjects import with_subjects
 from streamnb.runtime.worker import Worker
 
 MOST = 10_000
@@ -18,6 +19,7 @@ def lessons(
     label: str | None = None,
     since: float = 0,
     suspect: bool = False,
+    layers: bool = False,
     after: Annotated[str, Field(pattern=r"^(\d{1,18}:[\s\S]+)?$")] = "",
     limit: Annotated[int, Field(ge=1, le=MOST)] = 100,
 ) -> Slices:
@@ -33,7 +35,7 @@ def lessons(
 
     place, _, last_model = after.partition(":")
     found: list[dict[str, Any]] = []
-    for named in chosen(worker.fold, model):
+    for named in chosen(worker.fold, model, layers):
         if named.name < last_model:
             continue
         start = int(place) + 1 if named.name == last_model else 0
@@ -41,8 +43,8 @@ def lessons(
             for entry in filter(wanted, page):
                 if not suspect or is_suspect(named, entry):
                     if len(found) == limit:
-                        return {"lessons": found, "next": after}
+                        return {"lessons": (yield from with_subjects(worker, found)), "next": after}
                     found.append(lesson_of(named, entry))
                     after = f"{entry.place}:{named.name}"
             yield None
-    return {"lessons": found, "next": None}
+    return {"lessons": (yield from with_subjects(worker, found)), "next": None}
