@@ -14,7 +14,7 @@ def rescore(
 ) -> Slices:
     """The probabilities for each of these that is pending. It changes nothing."""
     found = {}
-    for event in worker.replica.intake.pending.find(model, ids):
+    for event in worker.replica.intake.pending.find((model, id) for id in ids).values():
         named = worker.fold.models.get(model)
         if named and not named.model.misfit(event.features):
             run = named.model.run([event.features], [None], None, worker.fold.under(named))
