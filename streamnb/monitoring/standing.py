@@ -39,8 +39,8 @@ def classes_for(worker: Worker, keys: Sequence[Key]) -> list[list[tuple[str, flo
         if named and (entry := entries.get((model, id))):
             features = named.ledger.features(entry)
         else:
-            pending = worker.replica.intake.pending.find(model, [id])
-            features = pending[0].features if pending else b""
+            pending = worker.replica.intake.pending.find([(model, id)]).get((model, id))
+            features = pending.features if pending else b""
         if scorer is None:
             offered.append([])
         elif features and not scorer.model.misfit(features):

@@ -5,21 +5,20 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from pydantic_core import from_json
-
 from streamnb.core.entries import Entry
 from streamnb.core.named_model import NamedModel
-from streamnb.core.outcomes import Rows
+from streamnb.core.verdicts import verdict_of
 from streamnb.errors import Rejected
 from streamnb.events import Event, Explanation, decode_all
-from streamnb.models.protocol import ENOUGH, Run, Terms, by_name
+from streamnb.log.verdict import Policy, decode_verdict
+from streamnb.models.protocol import ENOUGH, Run, Terms
 from streamnb.runtime import words
-from streamnb.runtime.answers import decide
 from streamnb.runtime.operations.common import Slices, history_of, iso, lesson_of, model_named
 from streamnb.runtime.operations.subjects import described, past_verdicts, with_subjects
 from streamnb.runtime.operations.teachers import strongest
 from streamnb.runtime.past import About, Verdict
-from streamnb.runtime.ports import Batch, Pending
+from streamnb.runtime.pending import Pending
+from streamnb.runtime.ports import Batch
 from streamnb.runtime.sender_rules import REASONS
 from streamnb.runtime.worker import Worker
 
@@ -97,7 +96,7 @@ def _case(worker: Worker, model: str, id: str, event: Event | None, is_in_histor
     fold, rules = worker.fold, worker.rules.of(model)
     named, parent = fold.models.get(model), fold.parent(rules.spec.get("parent"), model)
     entry = named.ledger.get(id) if named else None
-    pending = next(iter(worker.replica.intake.pending.find(model, [id])), None)
+    pending = worker.replica.intake.pending.find([(model, id)]).get((model, id))
     if not (named or parent or pending or is_in_history):
         model_named(fold, model)  # which refuses
     if event is not None:
@@ -237,9 +236,10 @@ def _unknown(worker: Worker, model: str, id: str) -> Rejected:
 
 
 def _verdict(worker: Worker, model: str, version: int | None, score: Run | None) -> dict[str, Any]:
-    p = by_name(score.classes, score.probabilities[0]) if score else {}
-    [label], [status] = decide(worker.rules.of(model).settings, score or Rows(1), [p])
-    return {"version": version, "label": label, "status": status, "probabilities": p}
+    policy = Policy.of(worker.rules.of(model).settings)
+    verdict = verdict_of(policy, version, score or Run([], [[]], [0], [ENOUGH], [b""]))
+    facts = {"version": version, "label": verdict.label, "status": verdict.status}
+    return facts | {"probabilities": verdict.probabilities}
 
 
 def _as_given(
@@ -249,12 +249,15 @@ def _as_given(
         return _verdict(worker, model, entry.version, worker.fold.models[model].score_of(entry))
     if not (stored := (entry and entry.verdict) or (pending and pending.verdict)):
         return None
-    facts: dict[str, Any] = from_json(stored)
-    if "status" in facts:
-        return facts
-    p = facts["probabilities"]  # kept by a rebuild, or by format 1
-    score = Run(list(p), [list(p.values())], [facts.get("support", 2**31)], [ENOUGH], [b""])
-    return _verdict(worker, model, facts.get("version"), score)
+    verdict = decode_verdict(stored)
+    p = verdict.probabilities
+    if verdict.status is None:  # kept by a rebuild, or by format 1
+        support = 2**31 if verdict.support is None else verdict.support
+        score = Run(list(p), [list(p.values())], [support], [ENOUGH], [b""])
+        return _verdict(worker, model, verdict.version, score)
+    marks = {"audit": verdict.audit, "rule": verdict.rule}
+    facts = {"version": verdict.version, "label": verdict.label, "status": verdict.status}
+    return facts | {"probabilities": p} | {key: mark for key, mark in marks.items() if mark}
 
 
 def _as_kept(verdict: Verdict) -> dict[str, Any]:
