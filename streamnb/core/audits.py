@@ -58,9 +58,13 @@ class Audits(Struct, dict=True):
     rows: bytearray = field(default_factory=bytearray)  # of `_ROW`
     fitted: int = 0  # the first so many rows make the curve
     ignored: list[int] = []  # sources whose labels do not count
+    aim: tuple[float | None, float] | None = None  # `precision` and `audit`, at the latest label
+    edition: int = 0  # counts the changes of the curve
 
     def add(self, asked: Asked, label: str, source: str) -> None:
-        """An id's first label."""
+        if (self._table()["id"] == _hashed(asked.id)).any():
+            self.relabel(asked.id, label, source)
+            return
         step = bisect_right(THRESHOLDS, asked.certainty) - 1
         names = map(_hashed, (asked.predicted, label, source))
         row = (_hashed(asked.id), asked.version, *names, asked.audit_share, step)
@@ -81,15 +85,15 @@ class Audits(Struct, dict=True):
             table["source"][found] = _NO_LABEL if label is None else _hashed(source)
             self._refit()
 
-    def rename(self, old: str, new: str) -> None:
-        table = self._table()
+    def rename(self, old: str, new: str | None) -> None:
+        """Without a new name, the verdicts of that class and those labelled with it leave."""
+        table, renamed = self._table(), _hashed(old)
+        if new is None:
+            self._replace(table[(table["predicted"] != renamed) & (table["label"] != renamed)])
+            return
         for classes in table["predicted"], table["label"]:
-            classes[classes == _hashed(old)] = _hashed(new)
+            classes[classes == renamed] = _hashed(new)
         self._refit()
-
-    def retire(self, name: str) -> None:
-        table, retired = self._table(), _hashed(name)
-        self._replace(table[(table["predicted"] != retired) & (table["label"] != retired)])
 
     def ignore(self, sources: Iterable[str]) -> None:
         """From now on these sources' labels do not count, and all others' do."""
@@ -113,11 +117,26 @@ class Audits(Struct, dict=True):
             "audit": share,
             "threshold": threshold,
             "kept": is_kept,
-            "reason": None if is_kept else _why_not_kept(self._curve),
+            "reason": None if is_kept else self.why_not_kept(),
             "audited": _precision(
                 int((audited["label"] == audited["predicted"]).sum()), len(audited)
             ),
         }
+
+    def why_not_kept(self) -> str:
+        curve = self._curve
+        since = " since errors rose" if curve.changed else ""
+        if curve.labels < curve.needed:
+            return (
+                f"Too few verdicts have been labelled{since}: {curve.labels:,} of the {curve.needed:,} "
+                "that are needed. Label the unsure ones."
+            )
+        best = math.floor(1000 * max(1 - min(curve.error_rates), 0)) / 1000
+        return (
+            f"By the {curve.labels:,} latest labels{since}, even the surest verdicts can only be "
+            f"trusted to be right {best:.1%} of the time. Label unsure verdicts whether they are right "
+            "or wrong, look for a careless source, or lower the target."
+        )
 
     @cached_property
     def _curve(self) -> Curve:
@@ -144,6 +163,7 @@ class Audits(Struct, dict=True):
     def _refit(self) -> None:
         """The work is done when a verdict next needs the threshold."""
         self.fitted = len(self.rows) // _ROW.itemsize
+        self.edition += 1
         self.__dict__.clear()
 
 
@@ -168,18 +188,3 @@ def _precision(right: int, labels: int) -> dict[str, Any]:
     reach = z * math.sqrt(right * (labels - right) / labels + z**2 / 4) / (labels + z**2)
     low, high = max(middle - reach, 0), min(middle + reach, 1)
     return {"labels": labels, "precision": right / labels, "low": low, "high": high}
-
-
-def _why_not_kept(curve: Curve) -> str:
-    since = " since errors rose" if curve.changed else ""
-    if curve.labels < curve.needed:
-        return (
-            f"Too few verdicts have been labelled{since}: {curve.labels:,} of the {curve.needed:,} "
-            "that are needed. Label the unsure ones."
-        )
-    best = math.floor(1000 * max(1 - min(curve.error_rates), 0)) / 1000
-    return (
-        f"By the {curve.labels:,} latest labels{since}, even the surest verdicts can only be "
-        f"trusted to be right {best:.1%} of the time. Label unsure verdicts whether they are right "
-        "or wrong, look for a careless source, or lower the target."
-    )

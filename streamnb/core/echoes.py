@@ -58,5 +58,8 @@ class Echoes(Struct):
         """Returns whether `named` has changed."""
         return self.sources.pop(source, Agreement()).is_echo
 
+    def is_named(self, source: str) -> bool:
+        return source in self.sources and self.sources[source].is_echo
+
     def named(self) -> list[str]:
         return sorted(source for source, agreement in self.sources.items() if agreement.is_echo)

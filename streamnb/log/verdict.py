@@ -23,6 +23,10 @@ class Policy(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     precision: float | None = None
     audit: float = 0.0
 
+    @property
+    def is_audited(self) -> bool:
+        return bool(self.precision or self.audit)
+
     @classmethod
     def of(cls, settings: ModelSettings) -> Self:
         return cls(*(getattr(settings, name) for name in cls.__struct_fields__))
@@ -38,6 +42,9 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     audit: bool = False
     rule: str | None = None  # that decided in the model's place
     support: int | None = None  # in place of the status: see `models.protocol.Run`
+    certainty: float | None = (
+        None  # with audits, if nothing but the threshold could keep it from ok
+    )
 
 
 encode_verdict = json.Encoder().encode

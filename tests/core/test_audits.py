@@ -103,7 +103,7 @@ def test_merged_classes_no_longer_disagree_and_a_retired_one_leaves():
     audits = filled((Asked(c, 1, "a", 0.9, SHARE), c, "ann") for c in "abc")
     audits.rename("a", "b")
     assert audits.describe(None, SHARE)["audited"]["precision"] == 2 / 3
-    audits.retire("c")
+    audits.rename("c", None)
     assert audits.describe(None, SHARE)["audited"]["precision"] == 1
 
 
