@@ -15,12 +15,10 @@ ASIDE = re.compile(f"{_QUOTED}|{_COMMENT}")  # in which `<`, `@` and `;` mean no
 _USUAL = re.compile(r'\s*+(?:"([^"\\]*+)"\s*+|([^"(<@]*+))<([^\s<>"(]++)>\s*+')
 _BRACKETED = re.compile(r"<([^<>]*+)>")
 _ADDRESS = re.compile(r"(?<![^\s<>,;:])[^\s<>,;:@]{1,64}+@[^\s<>,;:@]{1,255}+")
-_VALUE_CHARACTERS = 1000  # of a header with one address
 
 
 def mailbox(value: str) -> tuple[str, str]:
     """The display name, still encoded, and the address in lower case. Either may be empty."""
-    value = value[:_VALUE_CHARACTERS]
     if usual := _USUAL.fullmatch(value):
         return (usual[1] or usual[2] or "").strip(), usual[3].lower()
     bare = ASIDE.sub(lambda aside: " " * len(aside[0]), value)

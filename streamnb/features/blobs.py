@@ -5,11 +5,13 @@ import re
 SHORTEST = 300  # characters
 
 _LETTER = "[A-Za-z0-9+/]"
+_BREAK = r"(?:[\s>]|\\r|\\n){0,12}+"  # between its lines, also in a quote or in JSON
+_GOES_ON = rf"(?:{_LETTER}{{56}}|{_LETTER}*+{_BREAK}{_LETTER}{{56}})"
 # A look at every 101st place costs next to nothing, and a blob has a long run at most of them.
-_SAMPLED = re.compile(rf"(?s:.{{101}})*?{_LETTER}{{24}}")
+_SAMPLED = re.compile(rf"(?s:.{{101}})*?{_LETTER}{{24}}{_GOES_ON}")
 _BLOB = re.compile(
     rf"(?:!\[[^\]\n]{{0,80}}+\]\(|<img src=.)?(?:data:[\w/+.-]{{0,60}}+;base64,|(?<!{_LETTER}))"
-    rf"((?:{_LETTER}{{56,}}+(?:[\s>]|\\r|\\n){{0,12}}+)++)(?:{_LETTER}*+=++|{_LETTER}*+(?=\r?\n|\Z))?"
+    rf"((?:{_LETTER}{{56,}}+{_BREAK})++)(?:{_LETTER}*+=++|{_LETTER}*+(?=\r?\n|\Z))?"
 )
 _SEARCHED = 2**24
 

@@ -44,7 +44,7 @@ _TEXT = b"Content-Type: text/plain; charset=utf-8\n\n"
 _PICTURE = re.compile(r"(?<![0-9a-fA-F])(?:[0-9a-fA-F]{40,}+\s*+)++")
 _LINE_START = re.compile(r"(?<=\{)|(?=\\f\d)")
 _FONT_CHARSET = re.compile(r"\\fcharset\d++")
-_LINK = re.compile(r'HYPERLINK "([^"\n]{1,300}+)"')
+_LINK = re.compile(r'HYPERLINK "([^"\s]{1,300}+)"')
 _SHOWN = ("SUMMARY", "DESCRIPTION", "LOCATION", "URL", "ATTACH", "COMMENT", "ORGANIZER", "METHOD")
 
 

@@ -51,8 +51,9 @@ def read_mail(raw: bytes, is_text: bool = False) -> list[str]:
 
 def read_message(raw: bytes, is_text: bool, sets_apart: bool) -> Message:
     """`is_text`: the message was a string, and is UTF-8 now."""
-    raw = marks.unwrapped(raw)
     parts = mime.parts(raw, *marks.extent(raw))
+    if len(parts) > 2 and (original := marks.unwrapped(raw)) is not raw:
+        parts = mime.parts(original, *marks.extent(original))
     contents, charset = _contents(parts, is_text)
     sender = sender_of(parts[0].head, charset)
     fields = _header_fields(parts, sender, charset)

@@ -18,7 +18,7 @@ _VERDICT = (
 )
 _GRADE = r"(?:[ _:=-]{0,3}(?:low|med|medium|high|score|suspected|detected))?[\d .,:=/()%?!#*+_-]"
 _TAG = (
-    rf"[\[{{(][ *!?-]{{0,8}}{_DOUBT}{_VERDICT}{_GRADE}{{0,30}}+[\]}})]:?"
+    rf"[\[{{(][ *!?-]{{0,8}}{_DOUBT}{_VERDICT}{_GRADE}{{0,30}}[\]}})]:?"
     rf"|[*+=!#]{{1,8}}+ ?{_DOUBT}{_VERDICT}{_GRADE}{{0,30}}[*+=!#]:?"
     rf"|{_DOUBT}spam(?:-(?:low|med|high)| ?\([\d.]{{1,6}}\))?:"
 )

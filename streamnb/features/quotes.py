@@ -12,11 +12,13 @@ SIGNATURE_MARK = "\x01"  # starts each line of what HTML marks as a signature
 _SEARCHED = 16_000  # characters
 _LONGEST_SIGNATURE = 2500
 _FORWARDED_WITHIN = 400  # characters from "Forwarded message" to its From line or its first `>`
+_LONGEST_LANDMARK = 300
+_SHORT = 400  # characters of a new text that anything beside it can drown
 _FEWEST_LETTERS = 8  # of a text that says something of its own
 
 _END = r"[ \t\r]*+(?=\n|\Z)"
 _WROTE = (
-    "wrote|writes|said|schrieb|écrit|escribió|escreveu|scritto|schreef|geschreven|skrev|kirjoitti"
+    "wrote|writes|schrieb|écrit|escribió|escreveu|scritto|schreef|geschreven|skrev|kirjoitti"
     "|napisał|pisze|napsal|yazdı|писал|пишет|写道|寫道|작성|書きました"
 )
 _FROM = "From|FROM|Von|De|Da|Van|Från|Fra|Od|От|Lähettäjä|发件人|寄件者|差出人|보낸 ?사람"
@@ -76,17 +78,21 @@ _LANDMARK = re.compile(
     rf"|(?:{_CLOSING})[,.!]?\s*?\n\s*+(?![a-z])(?:[^\s?!]++ ?){{1,6}}+(?<!\w\w\w\.){_END})"
     ")"
 )
+_QUOTE_MARKS = re.compile(r"(?<=\n)[ \t]{0,8}+>[> ]*+")
 _MARKED_NEXT = re.compile(r".*+\s*+>")
-_ATTRIBUTION = re.compile(rf"(?:{_WROTE}|@).{{0,120}}[:：]\s*+\Z")
+_ATTRIBUTION = re.compile(rf"(?:{_WROTE}|said|@).{{0,120}}[:：]\s*+\Z")
 _DATED = re.compile(r"\s*+(?:On|Am|Le|El|Em|Il|Op|Den) .*\d")
 _IS_FORWARD = re.compile(_FORWARDED, re.IGNORECASE)
 _FORWARD_SUBJECT = re.compile(
     r"[\s\[]*+(?:fwd?|wg|tr|rv|enc|doorst|vb|vl|pd|转发|轉寄|転送|전달) ?[:：]", re.IGNORECASE
 )
-_STOCK = re.compile(
-    r"\b(?:hi|hello|dear|all|team|fyi|please|pls|see|look|at|read|check|the|this|below|attached"
-    r"|message|for|your|information|thanks?|you|regards|best|kind|cheers)\b|[\W\d_]+",
-    re.IGNORECASE,
+_WORD = re.compile(r"[^\W\d_]+")
+_STOCK_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        "hi hello dear all team fyi please pls see look at read check the this below attached "
+        "message for your information thank thanks you regards best kind cheers",
+    )
 )
 
 
@@ -106,27 +112,35 @@ def is_forward(subject: str) -> bool:
 def split(text: str, forwarded: bool = False) -> Pieces:
     """A forwarded message counts as new, and so does all of a text that says nothing of its own.
 
+    Nor is anything set apart from a long new text, unless it is twice as long. It cannot drown
+    that text, and lists and correspondents are known by their footers and signatures.
+
     `forwarded`: the subject says that the first message which the text holds was forwarded.
     """
+    most_new = max(_SHORT, len(text) // 3)
     lines = "\n" + text[:_SEARCHED]
-    starts = _starts(lines, forwarded)
-    if len(starts) == 1:
+    if not (first := _LANDMARK.search(lines, 0, most_new + _LONGEST_LANDMARK)):
         return Pieces(text)
+    starts = _starts(lines, first.start(), forwarded)
     lines += text[_SEARCHED:]
     pieces: tuple[list[str], ...] = ([], [], [])
     ends = [start for start, _ in starts[1:]] + [len(lines)]
     for (start, kind), end in zip(starts, ends, strict=True):
         is_too_long = kind == _SIGNATURE and end - start > _LONGEST_SIGNATURE
         pieces[_NEW if is_too_long else kind].append(lines[start:end])
-    new, quoted, signature = ("".join(piece).strip() for piece in pieces)
+    new, quoted, signature = ["".join(piece).strip() for piece in pieces]
+    if len(new) > most_new:
+        return Pieces(text)
     if _says_something(new):
         return Pieces(new, quoted, signature)
-    return Pieces(f"{new}\n{quoted}", "", signature) if _says_something(quoted) else Pieces(text)
+    if _says_something(quoted):  # without the marks, which a model has seen only in good mail
+        return Pieces(_QUOTE_MARKS.sub("", f"{new}\n{quoted}"), "", signature)
+    return Pieces(text)
 
 
-def _starts(lines: str, forwarded: bool) -> list[tuple[int, int]]:
-    """Where each stretch starts, and its kind."""
-    starts, at = [(0, _NEW)], 0
+def _starts(lines: str, at: int, forwarded: bool) -> list[tuple[int, int]]:
+    """Where each stretch starts, and its kind. There is no landmark before `at`."""
+    starts = [(0, _NEW)]
     forward_reaches = len(lines) if forwarded else -1
     while found := _LANDMARK.search(lines, at):
         (start, at), landmark = found.span(), found.lastgroup
@@ -167,4 +181,7 @@ def _with_attribution(lines: str, earliest: int, start: int) -> int:
 
 def _says_something(text: str) -> bool:
     """More than a greeting, "FYI" or "see below"."""
-    return len(text) > 120 or len(_STOCK.sub("", text).encode()) >= _FEWEST_LETTERS
+    if len(text) > 120:
+        return True
+    words = [word for word in _WORD.findall(text.lower()) if word not in _STOCK_WORDS]
+    return len("".join(words).encode()) >= _FEWEST_LETTERS

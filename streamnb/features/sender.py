@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from functools import lru_cache
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from streamnb.features.marks import read_header
 from streamnb.features.spelling import normalise
 from streamnb.readings import Identity, Proof
 
+_FROM_CHARACTERS = 1000
 _FROM = re.compile(r"^from:(.*)", re.IGNORECASE | re.MULTILINE)
 _LIST = re.compile(r"^list-id:(.{1,300})", re.IGNORECASE | re.MULTILINE)
 _SIGNS = bytes(byte for byte in range(128) if not chr(byte).isalnum())
@@ -41,12 +43,10 @@ def read_sender(raw: bytes) -> Sender:
 
 def sender_of(head: Head, charset: str = "") -> Sender:
     found = _FROM.search(head.groups[SENDER])
-    name, address = mailbox(found[1]) if found else ("", "")
-    if not head.is_plain:
-        name, address = header_text(name, charset), header_text(address, charset)
-    domain, trace = organisation(address), head.groups[RECEIVED]
+    name, address, domain, origin = _author(found[1][:_FROM_CHARACTERS] if found else "", charset)
+    trace = head.groups[RECEIVED]
     results = own_results(trace.split("\n")) if has_checks(trace) else []
-    proof, origin = proof_of(results, domain), address if _OPEN_TO_ALL.fullmatch(domain) else domain
+    proof = proof_of(results, domain)
     if proof is Proof.FAILED:
         relays, listed = passed_domains(results), _LIST.search(head.groups[OTHERS])
         if relays and listed:
@@ -54,8 +54,19 @@ def sender_of(head: Head, charset: str = "") -> Sender:
     return Sender(name, address, results, proof, origin)
 
 
+@lru_cache(maxsize=4096)
+def _author(value: str, charset: str) -> tuple[str, str, str, str]:
+    """Of a From header: the name, the address, its organisation, and the origin."""
+    name, address = mailbox(value)
+    if "=?" in value or "\x1b" in value or not value.isascii():
+        name, address = header_text(name, charset), header_text(address, charset)
+    domain = organisation(address)
+    return name, address, domain, address if _OPEN_TO_ALL.fullmatch(domain) else domain
+
+
 def has_checks(trace: str) -> bool:
-    return "-results:" in (lower := trace.lower()) or "-spf:" in lower
+    """Whether any of these lines may be no Received line."""
+    return bool(trace) and trace.count("Received:") != trace.count("\n") + 1
 
 
 def identity_of(sender: Sender) -> Identity:

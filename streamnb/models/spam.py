@@ -14,12 +14,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from streamnb.models.protocol import NOT_IN_FORCE, Run
+from streamnb.models.protocol import ENOUGH, NOT_IN_FORCE, Run
 from streamnb.packing import LENGTH_BITS, TEXT, Field, fields_of, header_of, pack_header
 from streamnb.readings import APART, SPAM
 
 T = TypeVar("T")
-_WEIGHT = 2  # a quote is read for its words alone, which are about half of a text's evidence
+_WEIGHT = 3  # a text is read in three ways, and a quote only for its words
 _LEAST_SHARE = 0.5  # of the tokens of the text beside it, for a quote to be scored
 _LENGTH = struct.Struct("<I")
 
@@ -57,7 +57,7 @@ class _Quotes(NamedTuple):
         quote_rows = {row + count for count, row in enumerate(self.texts)}
         for row in quote_rows:
             quote, event = run.probabilities[row][column], run.probabilities[row + 1]
-            if quote > 0.5 and event[column] < 1:
+            if quote > 0.5 and run.lacking[row] == ENOUGH:
                 odds = _log_odds(event[column]) + _WEIGHT * _log_odds(quote)
                 run.probabilities[row + 1] = with_spam_at(event, column, 1 / (1 + math.exp(-odds)))
         kept = [row for row in range(len(run.probabilities)) if row not in quote_rows]

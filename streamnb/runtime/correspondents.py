@@ -24,7 +24,7 @@ _OWN_ID = re.compile(r"^message-id:\s*+(<[^\s<>]++>)", _FLAGS)
 _ANSWERED = re.compile(r"^(?:in-reply-to|references):(.*)", _FLAGS)
 _MESSAGE_ID = re.compile(r"<[^\s<>]++>")
 _AUTOMATIC = re.compile(
-    r"^(?:auto-submitted:(?!\s*no)|precedence:\s*(?:bulk|junk|auto)|x-autore(?:ply|spond):)", _FLAGS
+    r"^(?:auto-submitted: *auto|precedence:\s*(?:bulk|junk|auto)|x-autore(?:ply|spond):)", _FLAGS
 )
 
 

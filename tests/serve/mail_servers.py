@@ -64,7 +64,7 @@ def running(command, home, port):
 
 
 @contextmanager
-def dovecot(home):
+def dovecot(home, store="maildir:~/Maildir"):
     """Yields the port of LMTP, and an IMAP client of the user ann@example.org."""
     imap, lmtp = free_port(), free_port()
     (home / "dovecot.conf").write_text(f"""
@@ -79,7 +79,7 @@ def dovecot(home):
         listen = 127.0.0.1
         hostname = mx.example.org
         ssl = no
-        mail_location = maildir:~/Maildir
+        mail_location = {store}
         passdb {{
           driver = static
           args = password=secret
@@ -104,6 +104,9 @@ def dovecot(home):
         }}
         namespace inbox {{
           inbox = yes
+          mailbox Verschickt {{
+            special_use = \\Sent
+          }}
           mailbox Oubliette {{
             special_use = \\Trash
           }}

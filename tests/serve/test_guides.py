@@ -30,13 +30,14 @@ def test_the_http_examples_print_what_is_shown(tmp_path):
 
 
 def test_training_on_a_maildir_and_trying_it_go_as_the_guide_says(tmp_path):
-    inbox = mailbox.Maildir(tmp_path / "Maildir")
+    (tmp_path / "ann").mkdir()
+    inbox = mailbox.Maildir(tmp_path / "ann/Maildir")
     for folder, kind in [(inbox, "ham"), (inbox.add_folder("Junk"), "spam")]:
         for number in range(30):
             folder.add(message(kind, number).replace(b"10:00", b"10:%02d" % number))
     (tmp_path / "message.eml").write_bytes(message("spam", 100))
-    flags = re.search(r"\\\n +(--folder-labels .*) /home", (ROOT / "docs/mail.md").read_text())[1]
+    flags = re.search(r"\\\n +(--per-user) /home", (ROOT / "docs/mail.md").read_text())[1]
     config, state = ("--config", ROOT / "deploy/mail/streamnb.toml"), tmp_path / "state"
-    streamnb("run", *config, "--state", state, *flags.split(), tmp_path / "Maildir")
+    streamnb("run", *config, "--state", state, *flags.split(), tmp_path / "ann/Maildir")
     with serving(state, *config, spamd=True) as server, installed(server.spamd_port) as home:
         check("mail.md", "/etc/streamnb", str(home), tmp_path)

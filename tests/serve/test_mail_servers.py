@@ -18,6 +18,7 @@ from tests.server import serving
 from tests.support import ROOT, wait_for
 
 FORGED = "X-Spam-Flag: YES\nX-Streamnb-Class: Junk\n"
+FAILED = "Authentication-Results: mx.example.org; dmarc=fail header.from=example.org\n"
 BOOKS = "B&APw-cher"  # as IMAP spells the class
 SETTINGS = ("--config", ROOT / "deploy/mail/streamnb.toml")
 
@@ -161,11 +162,15 @@ def test_exim_scans_and_a_correction_finds_the_scanned_message(server, home):
 
         imap.create("Archive")
         move(imap, "Junk", "Archive")
-        wait_for(lambda: server.models()["default"]["pending_events"] == 0, "the correction")
+        wait_for(lambda: server.models()["default"]["classes"]["ham"] == 31, "the correction")
         send(smtplib.SMTP, smtp, FORGED.encode() + bare)
         again = headers_of(take(imap, "INBOX"))
         assert (again["X-Spam-Score"], again["X-Spam-Flag"]) == ("-20.0", None)
         assert again.get_all("X-Streamnb-Class") == ["ham"]
+        move(imap, "INBOX", "Archive")
+
+        send(smtplib.SMTP, smtp, message("ham", 5, FAILED))
+        assert headers_of(take(imap, "INBOX"))["X-Streamnb-Rule"] == "forged"
         move(imap, "INBOX", "Archive")
 
         imap.create(BOOKS)

@@ -1,7 +1,7 @@
-"""Learn from the moves that Dovecot leaves in a directory, where they outlast a restart.
+"""Learn from what Dovecot leaves in a directory, where it outlasts a restart.
 
-deploy/mail/dovecot/teach writes a file for each, named by its time. Its lines are `streamnb move`,
-the user, the old folder and its special-use mark, the new folder and its mark; then the message.
+deploy/mail/dovecot/teach writes a file for each act of a user, named by its time. Its first line
+says what was done, the second who did it, and acts.py knows the rest.
 """
 
 import asyncio
@@ -11,16 +11,13 @@ import stat
 from pathlib import Path
 
 from streamnb.errors import Rejected
-from streamnb.events import MAX_NAME
 from streamnb.features.identity import READ_BYTES
 from streamnb.serve.gateway import Gateway
-from streamnb.serve.spamd.models import INBOX, UserModels
+from streamnb.serve.spamd.acts import ACTS
+from streamnb.serve.spamd.models import UserModels
 from streamnb.serve.spamd.protocol import TEMPORARY
-from streamnb.serve.spamd.verdict import HAM, SPAM
-from streamnb.transport.folders import Role, folder
 
 logger = logging.getLogger(__name__)
-_FIRST_LINE = b"streamnb move"
 _POLL_SECONDS = 0.25
 
 
@@ -50,36 +47,23 @@ async def follow_moves(gateway: Gateway, directory: Path) -> None:
         await asyncio.sleep(_POLL_SECONDS)
 
 
-def _read(path: Path) -> list[bytes]:
+def _read(path: Path) -> bytes:
     """Every mail user may write here, so it follows no link and waits on no pipe."""
     with open(path, "rb", opener=_open_as_it_is) as file:
         is_file = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
-        first, *fields = (file.read(READ_BYTES + 4096) if is_file else b"").split(b"\n", 6)
-    if first != _FIRST_LINE or len(fields) < 6 or not fields[0]:
-        raise Rejected("invalid", "it is no move")
-    return fields
+        return file.read(READ_BYTES + 4096) if is_file else b""
 
 
 def _open_as_it_is(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
 
 
-async def _learn(gateway: Gateway, fields: list[bytes]) -> None:
-    user, *names = (field.decode(errors="replace") for field in fields[:-1])
-    old, new = (
-        folder(name, gateway.settings.folders, marks=[mark])
-        for name, mark in (names[:2], names[2:])
-    )
-    models, message = UserModels(gateway, user), fields[-1]
-    if not (new.role.teaches and message.strip()):
-        return
-    if new.role is Role.JUNK:
-        await models.teach(message, SPAM)
-        await models.teach_folder(message, None)
-        return
-    if old.role is Role.JUNK:
-        await models.teach(message, HAM)
-    if new.role is Role.PLAIN:
-        await models.teach_folder(message, new.name[:MAX_NAME])
-    elif new.role is Role.INBOX or old.role is Role.INBOX:  # to archive mail is not to sort it
-        await models.teach_folder(message, INBOX)
+async def _learn(gateway: Gateway, file: bytes) -> None:
+    first, _, file = file.partition(b"\n")
+    if (act := ACTS.get(first)) is None:
+        raise Rejected("invalid", "it is no move")
+    *lines, rest = file.split(b"\n", 1 + act.lines)
+    if len(lines) <= act.lines or not lines[0]:
+        raise Rejected("invalid", "it is cut short")
+    user, *names = (line.decode(errors="replace") for line in lines)
+    await act.handler(UserModels(gateway, user), names, rest)

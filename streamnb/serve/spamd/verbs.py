@@ -3,6 +3,7 @@
 from streamnb.config.listeners import FOLDERS_PREFIX
 from streamnb.errors import Rejected
 from streamnb.serve.gateway import Gateway
+from streamnb.serve.spamd.delivery import folder_for
 from streamnb.serve.spamd.models import UserModels
 from streamnb.serve.spamd.protocol import PONG, Request, success
 from streamnb.serve.spamd.verdict import HAM, SPAM, THRESHOLD, Verdict
@@ -16,8 +17,8 @@ async def reply(gateway: Gateway, request: Request) -> list[bytes]:
     user = request.headers.get("user", "")
     if verb == "SYMBOLS" and settings.moves and user.startswith(FOLDERS_PREFIX):
         # deploy/mail/dovecot/sort asks so, since spamc can send nothing else.
-        folder = await UserModels(gateway, user.removeprefix(FOLDERS_PREFIX)).sort(request.message)
-        text = (folder or "").encode()
+        recipient = UserModels(gateway, user.removeprefix(FOLDERS_PREFIX))
+        text = (await folder_for(recipient, request.message)).encode()
         return [success({"Content-length": len(text), "Spam": f"False ; 0.0 / {THRESHOLD}"}) + text]
     models = UserModels(gateway, user)
     if verb == "TELL":

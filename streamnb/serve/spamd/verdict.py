@@ -9,6 +9,7 @@ from importlib.metadata import version
 from streamnb.errors import Rejected
 from streamnb.events import Prediction
 from streamnb.features.identity import ID_HEADER, split_message
+from streamnb.runtime.sender_rules import KEEPING, REASONS
 
 SPAM, HAM = "spam", "ham"
 THRESHOLD = 5.0
@@ -36,6 +37,10 @@ class Verdict:
             return cls(prediction, "known", known, MAX_SCORE if known == SPAM else -MAX_SCORE)
         if (status := prediction["status"]) == "warming_up":
             return cls(prediction, status, None, 0.0)
+        if (rule := prediction.get("rule")) == "senders.junk":
+            return cls(prediction, status, SPAM, MAX_SCORE)
+        if rule in KEEPING and status == "ok" and prediction["label"] == HAM:
+            return cls(prediction, status, HAM, -MAX_SCORE)  # rspamd adds scores up
         if "needs" in prediction and prediction["label"] == SPAM:
             status = "unsure"
         label = prediction["label"] if status == "ok" else None
@@ -48,6 +53,10 @@ class Verdict:
     @property
     def is_spam(self) -> bool:
         return self.label == SPAM
+
+    @property
+    def rule(self) -> str | None:
+        return self.prediction.get("rule")
 
     @property
     def symbol(self) -> str:
@@ -69,6 +78,8 @@ class Verdict:
         }[self.status]
         model = f"model {prediction['model']}, version {prediction['version']}"
         lines = [summary, f"  {model}, id {prediction['id']}"]
+        if self.rule:
+            lines.append(f"  rule {self.rule}: {REASONS[self.rule]}")
         if needs := prediction.get("needs"):
             lines.append(f"  it has too few lessons of {needs}: teach it more {needs}")
         if why := prediction.get("explanation"):
@@ -95,7 +106,8 @@ class Verdict:
         id, name = self.prediction["id"], self.label and _header_text(self.label, newline)
         # rspamd needs "autolearn" after the tests, and milters copy no header of ours but this one.
         details = f"score={self.score} required={THRESHOLD} tests={self.symbol} autolearn=no"
-        details += f" version={_VERSION} id={id}" + (f" class={name}" if name else "")
+        details += f" version={_VERSION}" + (f" rule={self.rule}" if self.rule else "")
+        details += f" id={id}" + (f" class={name}" if name else "")
         headers = {"X-Spam-Flag": "YES"} if self.is_spam else {}
         headers |= {
             "X-Spam-Status": f"{'Yes' if self.is_spam else 'No'}, {details}",
@@ -104,6 +116,8 @@ class Verdict:
         }
         if name:
             headers["X-Streamnb-Class"] = name
+        if self.rule:
+            headers["X-Streamnb-Rule"] = self.rule
         if needs := self.prediction.get("needs"):
             headers["X-Streamnb-Needs"] = _header_text(needs, newline)
         return headers | {ID_HEADER: id}

@@ -1,5 +1,0 @@
-require ["fileinto", "mailbox", "special-use"];
-
-if header :is "X-Spam-Flag" "YES" {
-  fileinto :specialuse "\\Junk" :create "Junk";
-}
