@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from streamnb.cli import demo, evaluate, imap, inspect, run, send, serve, upkeep
+from streamnb.cli import demo, evaluate, imap, inspect, run, send, serve, sources, upkeep
 from streamnb.cli.common import say
 from streamnb.errors import Rejected, StreamnbError
 
@@ -31,6 +31,7 @@ for imap_command in imap.COMMANDS:
 
 app.command()(evaluate.evaluate)
 app.command()(inspect.inspect)
+app.command()(sources.sources)
 
 for command in upkeep.COMMANDS:
     app.command()(command)

@@ -7,7 +7,7 @@ a command that would starts a job, and each `Advance` record carries out one sli
 from collections.abc import Mapping, Sequence
 
 from streamnb.config.worker import FoldLimits
-from streamnb.core import building, teaching
+from streamnb.core import auditing, building, teaching
 from streamnb.core.fold import Fold
 from streamnb.core.jobs import importing, rebuilding, running
 from streamnb.core.lessons import LessonRules
@@ -59,6 +59,8 @@ def apply(
             running.start(fold, record, outcomes)
             while record.format == 1 and fold.jobs:
                 running.advance(fold, _ALL_AT_ONCE, outcomes)
+    if not isinstance(record, records.Lessons):
+        auditing.follow_command(fold, outcomes.changes)
     return outcomes
 
 

@@ -235,7 +235,7 @@ class LessonRules:
         named.drop([entry])
         self._enter(row, votes, (features, digest))
         self._queue.flush()
-        self._rows.first_labels[row] = None
+        self._rows.first_labels[row], self._rows.revotes[row] = None, votes
         self._outcomes.changes.relabelled.append((named.name, entry.id, steps.labels[row]))
 
     def _revote(self, row: int, entry: Entry, votes: list[Vote]) -> None:
@@ -246,7 +246,7 @@ class LessonRules:
         if label is not None and entry.is_silence:
             rows.first_labels[row], rows.first_sources[row] = label, self._steps.sources[row]
             rows.set_scores([row], [entry.version], named.score_of(entry))
-        votes = limits.restorable(fold, named, votes)
+        votes = rows.revotes[row] = limits.restorable(fold, named, votes)
         rows.outcomes[row] = teaching.revote(fold, named, entry, votes, self._outcomes)
         layers.share(fold, named, entry.id, self._record.time, self._outcomes)
 

@@ -7,8 +7,10 @@ from typing import TypeVar
 
 from msgspec import Struct, field, msgpack
 
+from streamnb.core.audits import Audits
 from streamnb.core.cache import Cache
 from streamnb.core.comparison import Comparison
+from streamnb.core.echoes import Echoes
 from streamnb.core.entries import Entry, pack_floats, unpack_floats
 from streamnb.core.learner import Learner, LearnerFacts
 from streamnb.core.ledger import Ledger, LedgerFacts
@@ -41,6 +43,8 @@ class ModelFacts(Struct):
     overridden: dict[str, int] = {}  # its other votes, by source
     mixing: Mixing = field(default_factory=Mixing)
     disagreements: list[tuple[str, str, str]] = field(default_factory=list, name="dissents")
+    audits: Audits = field(default_factory=Audits)
+    echoes: Echoes = field(default_factory=Echoes)
 
 
 decode_facts = msgpack.Decoder(ModelFacts).decode

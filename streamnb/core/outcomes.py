@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from streamnb.core.ports import Key
+from streamnb.core.votes import Vote
 from streamnb.errors import Rejected
 from streamnb.events import Explanation, Outcome
 from streamnb.log.verdict import Verdict
@@ -56,6 +57,7 @@ class Rows:
         # What its label did.
         self.outcomes: list[Outcome | None] = [None] * count
         self.refusals: list[Rejected | None] = [None] * count
+        self.revotes: list[list[Vote] | None] = [None] * count  # a known id's votes after it
         # Where it is the id's first label from a person: who gave it, and the verdict it grades.
         self.first_labels: list[str | None] = [None] * count
         self.first_sources = [""] * count

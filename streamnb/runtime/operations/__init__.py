@@ -20,6 +20,7 @@ from streamnb.runtime.operations import (
     lessons,
     rescore,
     revising,
+    sources,
     why,
 )
 from streamnb.runtime.operations.common import WAITING, Slices
@@ -31,6 +32,7 @@ REST_SECONDS = 0.005  # after a step that is `waiting`
 _READING: dict[str, Callable[..., Slices]] = {
     "inspect": inspecting.inspect,
     "models": inspecting.models,
+    "sources": sources.sources,
     "lessons": lessons.lessons,
     "why": why.why,
     "rescore": rescore.rescore,
