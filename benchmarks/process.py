@@ -21,8 +21,8 @@ _MARK = b'{"id": "mark", "model": "mark", "text": ""}\n'
 
 
 def sides() -> tuple[Python, Python]:
-    """This streamnb, and the released commit."""
-    return OURS, ["env", f"PYTHONPATH={released.installed()}", *released.PYTHON]
+    """This streamnb, and the latest release."""
+    return OURS, ["env", f"PYTHONPATH={released.installed(released.LATEST)}", *released.PYTHON]
 
 
 class Running:

@@ -1,4 +1,4 @@
-"""File to file, scoring and learning every event: streamnb durable, its peers in memory."""
+"""File to file, each event scored and labelled by its id: streamnb durable, its peers in memory."""
 
 import json
 import statistics
@@ -7,7 +7,8 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from functools import partial
+from itertools import islice, zip_longest
 from operator import truediv
 from pathlib import Path
 from subprocess import PIPE
@@ -20,6 +21,8 @@ from streamnb.config.worker import Limits
 from streamnb.errors import Rejected, StreamnbError
 from streamnb.events import decode, input_of
 from streamnb.transport.files import InputOptions, open_inputs
+
+DELAY = 500  # events between an event and its label
 
 # For any release. It waits for a line before each file and at the end, and gives one after each.
 _RUN_EACH = """
@@ -55,6 +58,17 @@ def events_in(corpus: Path) -> list[bytes]:
     return events
 
 
+def with_labels_apart(events: Sequence[bytes], delay: int) -> Iterator[bytes]:
+    """Each event without its label, and the label by id so many events later, or earlier."""
+    bare, labels = [], []
+    for id, event in enumerate(map(json.loads, events)):
+        labels.append(json.dumps({"id": id, "label": event.pop("label")}).encode())
+        bare.append(json.dumps(event | {"id": id}).encode())
+    first, second = (bare, labels) if delay > 0 else (labels, bare)
+    pairs = zip_longest(first, [None] * abs(delay) + second)
+    return (line for pair in pairs for line in pair if line)
+
+
 def write_events(path: Path, events: Iterable[bytes]) -> Path:
     with path.open("wb") as file:
         file.writelines(event + b"\n" for event in events)
@@ -88,39 +102,55 @@ def streamnb_seconds(file: Path, python: Python = OURS) -> Seconds:
 
 
 def peer_seconds(peer: Peer, file: Path) -> float:
+    """It keeps each event's example until the label comes, and so reads the event once."""
     with file.open("rb") as lines, tempfile.TemporaryFile("w") as output:
-        started = time.process_time()
-        for line in lines:
-            event = json.loads(line)
-            example = peer.prepare(event)
-            probabilities = peer.predict(example)
-            print(json.dumps({"id": event.get("id"), "probabilities": probabilities}), file=output)
-            peer.learn(example, str(event["label"]))
+        started, pending = time.process_time(), {}
+        for event in map(json.loads, lines):
+            id = event.get("id")
+            if event.keys() != {"id", "label"}:
+                pending[id] = peer.prepare(event)
+                answer = {"id": id, "probabilities": peer.predict(pending[id])}
+                print(json.dumps(answer), file=output)
+            if "label" in event:
+                peer.learn(pending.pop(id), str(event["label"]))
         return time.process_time() - started
 
 
 def compare(
     corpus: str, events: Sequence[bytes], peers: dict[str, Callable[[list[str]], Peer]], rounds: int
 ) -> Iterator[str]:
-    """The sides take turns, so that they meet the same machine."""
     classes = sorted({str(e["label"]) for e in map(json.loads, events)})
+    makers = {name: partial(make, classes) for name, make in peers.items()}
+    for title, lines, beside in (
+        (f"labels {DELAY} events late", with_labels_apart(events, DELAY), makers),
+        (f"labels {DELAY} events early", with_labels_apart(events, -DELAY), {}),
+        ("each label with its event", events, {}),
+    ):
+        with tempfile.TemporaryDirectory() as folder:
+            file = write_events(Path(folder, "events.jsonl"), lines)
+            yield from _compare_on(f"{corpus}, {title}", file, len(events), beside, rounds)
+
+
+def _compare_on(
+    title: str, file: Path, count: int, peers: dict[str, Callable[[], Peer]], rounds: int
+) -> Iterator[str]:
+    """The sides take turns, so that they meet the same machine."""
     runs: list[list[Seconds]] = []
     theirs: dict[str, list[float]] = {name: [] for name in peers}
-    with tempfile.TemporaryDirectory() as folder:
-        file = write_events(Path(folder, "events.jsonl"), events)
-        for _ in range(rounds):
-            runs.append([streamnb_seconds(file, python) for python in sides()])
-            for name, make in peers.items():
-                theirs[name].append(peer_seconds(make(classes), file))
-    (cpu, wall), (old_cpu, old_wall) = (zip(*own, strict=True) for own in zip(*runs, strict=True))
+    for _ in range(rounds):
+        runs.append([streamnb_seconds(file, python) for python in sides()])
+        for name, make in peers.items():
+            theirs[name].append(peer_seconds(make(), file))
+    (cpu, wall), (old_cpu, old_wall) = (zip(*side, strict=True) for side in zip(*runs, strict=True))
 
-    def rate(seconds: Sequence[float]) -> str:
-        return f"{len(events) / statistics.median(seconds):,.0f}"
+    def each(seconds: Sequence[float]) -> str:
+        return f"{1e6 * statistics.median(seconds) / count:,.0f} µs"
 
-    yield f"{corpus}: {rate(cpu)} a CPU second, {rate(wall)} a second"
+    yield f"{title}: {each(cpu)} of CPU time for each event, and {each(wall)} of wall time"
     yield (
-        f"  released, {rate(old_cpu)}: {times_as_fast(cpu, old_cpu)} times as fast in CPU time, "
+        f"  released, {each(old_cpu)}: {times_as_fast(cpu, old_cpu)} times as fast in CPU time, "
         f"{times_as_fast(wall, old_wall)} in wall time"
     )
-    for name, own in theirs.items():
-        yield f"  {name}, {rate(own)}: {times_as_fast(cpu, own, 1)} times as fast in CPU time"
+    for name, seconds in theirs.items():
+        ratio = times_as_fast(cpu, seconds, 1)
+        yield f"  {name}, {each(seconds)}: {ratio} times as fast in CPU time"
