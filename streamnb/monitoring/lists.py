@@ -12,7 +12,7 @@ from streamnb.monitoring.standing import classes_for, labels_of
 from streamnb.runtime.access import Access
 from streamnb.runtime.operations.lessons import MOST
 from streamnb.runtime.operations.subjects import described
-from streamnb.runtime.past import Verdict
+from streamnb.runtime.past import PastVerdict
 from streamnb.runtime.worker import Worker
 from streamnb.store.history import History, Search
 
@@ -148,18 +148,18 @@ class Lists:
         return await self.labelled(self._of_reader(await self._read(History.queue, model)))
 
     async def _lessons(self, model: str, **wanted: Any) -> Shown:
-        found = await self._gateway.operate("lessons", model=model, **wanted)
+        found = await self._gateway.operate("lessons", model=model, layers=True, **wanted)
         events = [lesson for lesson in found["lessons"] if self._access.covers(lesson["model"])]
         return {"events": events, "next": found["next"]}
 
     async def _read(self, method: Callable[..., T], *arguments: Any) -> T:
         return await to_thread(self._verdicts.read, lambda history: method(history, *arguments))
 
-    def _of_reader(self, verdicts: Sequence[Verdict]) -> list[Shown]:
+    def _of_reader(self, verdicts: Sequence[PastVerdict]) -> list[Shown]:
         return [_shown(verdict) for verdict in verdicts if self._access.covers(verdict.model)]
 
 
-def _shown(verdict: Verdict) -> Shown:
+def _shown(verdict: PastVerdict) -> Shown:
     names = ("number", "time", "model", "id", "label", "status", "source", "queue")
     facts = {name: getattr(verdict, name) for name in names}
     return (

@@ -136,7 +136,12 @@ class Monitor:
         for model, labels in relabelled.items():
             for watched in self._watching(model):
                 watched.window.relabel(labels)
-        if changes.erases:
+        for model, old, new in changes.classes:
+            family = [model, *(layer.name for layer in self._fold.layers_of(model))]
+            for watched in {watched for name in family for watched in self._watching(name)}:
+                watched.rename(old, new)
+            self._due = 0
+        if changes.erases or changes.removed:
             removed, erased = set(changes.removed), set(changes.erased)
             for name in removed - {OTHER}:
                 self.models.pop(name, None)

@@ -1,8 +1,8 @@
 """What the live page asks for. The shapes are its own, and may change."""
 
 from asyncio import to_thread
+from collections import Counter
 from contextlib import suppress
-from heapq import nlargest
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -13,13 +13,14 @@ from streamnb.events import DeadLetter
 from streamnb.monitoring.lists import Gateway, Lists, source_of
 from streamnb.monitoring.live import busiest, is_watched, live, model_names
 from streamnb.monitoring.monitor import Monitor
+from streamnb.monitoring.sources import across_layers
 from streamnb.monitoring.watched import Facts
 from streamnb.runtime.access import Access, readable_why
+from streamnb.runtime.operations.common import chosen
 from streamnb.runtime.worker import Worker
 from streamnb.store.history import Search
 
 _POLL_SECONDS = 1  # after which the page gets the figures alone, since they show a stalled worker
-_SOURCES = 200
 
 
 def page_router(monitor: Monitor, gateway: Gateway) -> APIRouter:
@@ -99,15 +100,27 @@ def page_router(monitor: Monitor, gateway: Gateway) -> APIRouter:
         )
 
     @routes.get("/sources")
-    async def sources(model: str) -> Response:
-        """With those whose labels were all overridden."""
+    async def sources(request: Request, model: str) -> Response:
+        if model not in monitor.names:
+            return json_response([])
+        found = (await gateway.operate("sources", model=model, layers=True))["models"]
+        shown = {name: sources for name, sources in found.items() if request.auth.covers(name)}
+        return json_response(await to_thread(across_layers, model, shown))
 
-        def count(worker: Worker) -> dict[str, int]:
-            named = worker.fold.models.get(model)
-            return dict.fromkeys(named.overridden(), 0) | +named.sources if named else {}
+    @routes.get("/classes")
+    async def classes(request: Request, model: str) -> Response:
+        def count(worker: Worker) -> Counter[str]:
+            lessons = Counter[str]()
+            for named in (
+                chosen(worker.fold, model, layers=True) if model in worker.fold.models else ()
+            ):
+                if request.auth.covers(named.name):
+                    lessons.update(named.model.class_lessons())
+            return lessons
 
-        counts = await gateway.call(count, settings.http.answer_seconds)
-        return json_response(nlargest(_SOURCES, counts.items(), key=lambda item: item[1]))
+        return json_response(
+            (await gateway.call(count, settings.http.answer_seconds)).most_common()
+        )
 
     @routes.get("/why")
     async def why(request: Request, model: str, id: str, verdict: int | None = None) -> Response:

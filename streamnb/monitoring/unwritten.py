@@ -18,7 +18,7 @@ from streamnb.core.ports import Key
 from streamnb.events import Event, Prediction
 from streamnb.monitoring.excerpts import Beginning, beginning, excerpt
 from streamnb.runtime import correspondents
-from streamnb.runtime.past import About, Verdict, Word
+from streamnb.runtime.past import About, PastVerdict, Word
 from streamnb.runtime.report import Report
 from streamnb.store.history import Lesson
 
@@ -35,8 +35,8 @@ WantWords = Callable[[int, Event, bytes, Prediction], None]
 
 @dataclass
 class Rows:
-    scored: list[Verdict] = field(default_factory=list)
-    labelled: list[Verdict] = field(default_factory=list)  # of events that brought their label
+    scored: list[PastVerdict] = field(default_factory=list)
+    labelled: list[PastVerdict] = field(default_factory=list)  # of events that brought their label
     lessons: list[Lesson] = field(default_factory=list)
     late: list[Key] = field(default_factory=list)  # labelled by id
     words: list[tuple[int, list[Word]]] = field(default_factory=list)
@@ -108,7 +108,7 @@ class Unwritten:
             if number in queued and content is not None:
                 queue = "audit" if "audit" in prediction else "unsure"
                 rows.beginnings[model, id] = content
-            verdict = Verdict(
+            verdict = PastVerdict(
                 number=number,
                 time=when,
                 model=model,

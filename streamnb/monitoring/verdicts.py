@@ -19,7 +19,7 @@ from streamnb.core.ports import Key
 from streamnb.monitoring.deciding import Deciding
 from streamnb.monitoring.excerpts import Beginning, Excerpt, excerpt
 from streamnb.monitoring.unwritten import QUEUED, Unwritten
-from streamnb.runtime.past import About, Past, Verdict
+from streamnb.runtime.past import About, Past, PastVerdict
 from streamnb.runtime.report import Report
 from streamnb.runtime.worker import Worker
 from streamnb.store.history import FILE, History, Unusable, discard
@@ -79,7 +79,7 @@ class Verdicts(Past):
     def settle(self, id: str) -> None:
         self._deciding.settle(id)
 
-    def verdicts_on(self, id: str) -> list[Verdict]:
+    def verdicts_on(self, id: str) -> list[PastVerdict]:
         return self.read(lambda history: history.verdicts_on(id))
 
     def about(self, keys: Sequence[Key]) -> dict[Key, About]:
@@ -123,13 +123,16 @@ class Verdicts(Past):
             self._unwritten.add(report, None)
 
     def _follow(self, changes: Changes) -> None:
-        def erase(history: History) -> None:
-            history.erase(changes)
+        """The state has seen to the file. This is for what was not written yet, or is in memory."""
+
+        def follow(history: History) -> None:
+            history.follow(changes)
+            history.write_afresh()
             self._held.clear()
             self._trim()
 
-        if changes.erases:
-            self.read(erase)
+        if changes.erases or changes.classes:
+            self.read(follow)
 
     def _write_now_and_then(self) -> None:
         """A little at a time, so that no event waits for Python's lock. Faster in a pause."""

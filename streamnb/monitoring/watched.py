@@ -54,11 +54,12 @@ def _challenger(named: NamedModel) -> dict[str, Any] | None:
     ours, theirs = (own.spec.model_dump() for own in (named.model, named.challenger.model))
     differing = [(key, ours.get(key), own) for key, own in theirs.items() if own != ours.get(key)]
     ready = named.challenger in named.following
-    return named.facts.comparison.describe() | {"ready": ready, "settings": differing}
+    standing = {"number": named.facts.challengers, "rollback": named.facts.was_promoted}
+    return named.facts.comparison.describe() | standing | {"ready": ready, "settings": differing}
 
 
 class Series:
-    """The first names get series of their own, for good. The rest share one."""
+    """The first names get series of their own. The rest share one."""
 
     def __init__(self, limit: int) -> None:
         self._names: set[str] = set()
@@ -68,6 +69,9 @@ class Series:
         if len(self._names) < self._limit:
             self._names.add(name)
         return self.of(name)
+
+    def drop(self, name: str) -> None:
+        self._names.discard(name)
 
     def of(self, name: str) -> str:
         return name if name in self._names else OTHER
@@ -107,6 +111,13 @@ class Watched:
             series = self.classes.admit(label) if label else ""
             # The page shows all of a model's classes, but those of many models have no bound.
             self.predictions[label if label and self.facts else series, status] += count
+
+    def rename(self, old: str, new: str | None) -> None:
+        """Its predictions go to the new class. Without one they count among the other classes."""
+        self.classes.drop(old)
+        self._read = None
+        for label, status in [key for key in self.predictions if key[0] == old]:
+            self.predictions[new or OTHER, status] += self.predictions.pop((label, status))
 
     def keep_scores(self, predictions: Sequence[Prediction]) -> None:
         self.scores.extend([latest["probabilities"] for latest in predictions[-_SCORES:]])

@@ -24,7 +24,7 @@ class Word(NamedTuple):
     tokens: list[int]
 
 
-class Verdict(NamedTuple):
+class PastVerdict(NamedTuple):
     number: int  # grows with time
     time: float
     model: str
@@ -47,7 +47,7 @@ class Past:
     def settle(self, id: str) -> None:
         """Work out now what is still to be kept about this id."""
 
-    def verdicts_on(self, id: str) -> list[Verdict]:
+    def verdicts_on(self, id: str) -> list[PastVerdict]:
         """In any model, the newest first."""
         return []
 

@@ -1,13 +1,13 @@
 """The routes that account for the models: what they hold, who taught it, and why a verdict came."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
 from streamnb.dates import unix_time
 from streamnb.errors import Rejected
 from streamnb.events import Event, input_of
-from streamnb.runtime.access import readable_why
+from streamnb.runtime.access import Access, readable_why
 from streamnb.runtime.operations.lessons import MOST
 from streamnb.serve import bodies, openapi
 from streamnb.serve.bodies import json_response
@@ -22,11 +22,14 @@ def router(gateway: Gateway) -> APIRouter:
     @routes.get("/v1/models", openapi_extra={"responses": openapi.QUEUED})
     async def models(request: Request) -> Response:
         """What `streamnb inspect --json` prints, with the token's models."""
-        facts = await gateway.operate("inspect")
-        shown = {
-            name: model for name, model in facts["models"].items() if request.auth.covers(name)
-        }
-        return json_response(facts | {"models": shown})
+        return json_response(_of_models(await gateway.operate("inspect"), request.auth))
+
+    @routes.get("/v1/sources", openapi_extra=openapi.SOURCES)
+    async def sources(request: Request, model: Model = None) -> Response:
+        """What `streamnb sources --json` prints, with the token's models."""
+        return json_response(
+            _of_models(await gateway.operate("sources", model=model), request.auth)
+        )
 
     @routes.get("/v1/lessons", openapi_extra=openapi.LESSONS)
     async def lessons(
@@ -79,3 +82,9 @@ def router(gateway: Gateway) -> APIRouter:
             return json_response(readable_why(answer, request.auth))
 
     return routes
+
+
+def _of_models(facts: dict[str, Any], access: Access) -> dict[str, Any]:
+    return facts | {
+        "models": {name: m for name, m in facts["models"].items() if access.covers(name)}
+    }

@@ -1,6 +1,5 @@
 """The routes that change a model as a whole. Each can be held to what a preview showed."""
 
-from collections import Counter
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -14,6 +13,8 @@ from streamnb.serve.gateway import Gateway
 
 Model = Annotated[str, Query(description="The model's name.")]
 DryRun = Annotated[bool, Query(description="Only say what would change.")]
+WithLayers = Annotated[str, Query(description="The model, with its layers.")]
+Lessons = Annotated[int | None, Query(ge=0, description="Refuse unless the class has so many.")]
 _TALLIED = ("labels", "removed", "restored", "frozen")
 
 
@@ -22,8 +23,7 @@ def router(gateway: Gateway) -> APIRouter:
 
     async def require_layers(access: Access, model: str) -> None:
         def layers(worker: Worker) -> list[str]:
-            models = worker.fold.models
-            return [name for name, named in models.items() if named.model.spec.parent == model]
+            return [layer.name for layer in worker.fold.layers_of(model)]
 
         if not access.has_all_models:
             access.require_layers(await gateway.call(layers, gateway.settings.http.answer_seconds))
@@ -46,10 +46,10 @@ def router(gateway: Gateway) -> APIRouter:
             await require_layers(request.auth, model)
         asked = {"source": source, "model": model, "after": unix_time(since) if since else 0}
         if dry_run:
-            by_model = await gateway.operate("preview", **asked)
+            by_model = await gateway.operate("preview", layers=True, **asked)
         else:
-            by_model = await gateway.operate("undo", **asked, **_given(labels=labels))
-        return json_response(_summed(by_model))
+            by_model = await gateway.operate("undo", layers=True, labels=labels, **asked)
+        return json_response(_summed(by_model, _TALLIED))
 
     @routes.post("/v1/live/promote", include_in_schema=False)  # its first address
     @routes.post("/v1/promote", openapi_extra=openapi.PROMOTE)
@@ -60,19 +60,42 @@ def router(gateway: Gateway) -> APIRouter:
         ] = None,
     ) -> Response:
         """Let a model and its challenger change places, as `streamnb promote` does."""
-        guard = _given(challenger=challenger)
-        return json_response(await gateway.operate("promote", model=model, **guard))
+        return json_response(await gateway.operate("promote", model=model, challenger=challenger))
+
+    @routes.post("/v1/rename", openapi_extra=openapi.RENAME)
+    async def rename(
+        request: Request,
+        model: WithLayers,
+        old: Annotated[str, Query(description="The class.")],
+        new: Annotated[str, Query(description="If this class exists, the two are merged.")],
+        dry_run: DryRun = False,
+        lessons: Lessons = None,
+    ) -> Response:
+        """Give a class's lessons another name, as `streamnb rename` does."""
+        await require_layers(request.auth, model)
+        asked = {"model": model, "old": old, "new": new, "dry_run": dry_run, "lessons": lessons}
+        by_model = await gateway.operate("rename", **asked)
+        merged = any(tally["merged"] for tally in by_model.values())
+        return json_response({"merged": merged} | _summed(by_model, ("lessons",)))
+
+    @routes.post("/v1/retire", openapi_extra=openapi.RETIRE)
+    async def retire(
+        request: Request,
+        model: WithLayers,
+        label: Annotated[str, Query(description="The class.")],
+        dry_run: DryRun = False,
+        lessons: Lessons = None,
+    ) -> Response:
+        """Take a class's lessons out, as `streamnb retire` does."""
+        await require_layers(request.auth, model)
+        asked = {"model": model, "label": label, "dry_run": dry_run, "lessons": lessons}
+        by_model = await gateway.operate("retire", **asked)
+        return json_response(_summed(by_model, ("lessons", *_TALLIED)))
 
     return routes
 
 
-def _given(**arguments: Any) -> dict[str, Any]:
-    return {name: value for name, value in arguments.items() if value is not None}
-
-
-def _summed(by_model: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    total = Counter[str]()
-    for tally in by_model.values():
-        total.update({key: tally.get(key, 0) for key in _TALLIED})
-    changed = {name: tally for name, tally in by_model.items() if tally.get("labels")}
-    return {key: total[key] for key in _TALLIED} | {"models": changed}
+def _summed(by_model: dict[str, dict[str, Any]], keys: tuple[str, ...]) -> dict[str, Any]:
+    total = {key: sum(tally.get(key, 0) for tally in by_model.values()) for key in keys}
+    changed = {name: t for name, t in by_model.items() if t.get("labels") or t.get("lessons")}
+    return total | {"models": changed}

@@ -1,6 +1,6 @@
 """The OpenAPI document. Routes read their bodies themselves, so FastAPI cannot infer it all."""
 
-from typing import Any, NotRequired
+from typing import Any, Literal, NotRequired
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
@@ -113,12 +113,40 @@ class Undone(Tally):
     models: dict[str, Tally]
 
 
+class Retired(Undone):
+    lessons: int
+
+
+class Renamed(TypedDict):
+    """The `lessons` of the class, in all and for each model that has it."""
+
+    merged: bool
+    lessons: int
+    models: dict[str, dict[str, Any]]
+
+
+class Source(TypedDict):
+    """`trust` is from 0 to 1, or null where the model does not judge this source."""
+
+    lessons: int
+    overridden_labels: int
+    trust: float | None
+    finding: Literal["careless", "echo"] | None
+
+
+class Sources(TypedDict):
+    """By model, and then by source."""
+
+    models: dict[str, dict[str, Source]]
+
+
 class Promoted(TypedDict):
     """The `settings` of the model that answers now, and those that it has `replaced`."""
 
     version: int
     settings: dict[str, Any]
     replaced: dict[str, Any]
+    rollback: bool
 
 
 def _named(name: str) -> dict[str, str]:
@@ -188,9 +216,10 @@ def _answers(name: str, errors: dict[int, str] | None = None) -> dict[str, Any]:
     return {"responses": {"200": found, **QUEUED, **refused, **_errors(errors or {})}}
 
 
-LESSONS, WHY = _answers("Lessons"), _answers("Why")
+LESSONS, WHY, SOURCES = _answers("Lessons"), _answers("Why"), _answers("Sources")
 _CHANGED = {409: "The model has changed since it was shown. Nothing was done."}
 UNDO, PROMOTE = _answers("Undone", _CHANGED), _answers("Promoted", _CHANGED)
+RENAME, RETIRE = _answers("Renamed", _CHANGED), _answers("Retired", _CHANGED)
 _ONE_EVENT = {JSON: {"schema": _named("Event")}, MAIL: _text("A whole message.")}
 WHY_OF_CONTENT = WHY | {
     "parameters": EVENTS["parameters"],
@@ -201,7 +230,17 @@ WHY_OF_CONTENT = WHY | {
 def describe(app: FastAPI) -> dict[str, Any]:
     document = get_openapi(title=app.title, version=app.version, routes=app.routes)
     shapes: TypeAdapter[Any] = TypeAdapter(
-        Event | Prediction | Receipt | Error | Lessons | Why | Undone | Promoted
+        Event
+        | Prediction
+        | Receipt
+        | Error
+        | Lessons
+        | Why
+        | Sources
+        | Undone
+        | Promoted
+        | Renamed
+        | Retired
     )
     components = document.setdefault("components", {})
     components.setdefault("schemas", {}).update(

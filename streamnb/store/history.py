@@ -1,6 +1,7 @@
 """Recent verdicts and the subjects of lessons, in a file of their own. No model depends on it."""
 
 import sqlite3
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -10,15 +11,31 @@ from pydantic_core import from_json
 
 from streamnb.core.outcomes import Changes
 from streamnb.core.ports import Key
-from streamnb.runtime.past import About, Past, Verdict, Word
+from streamnb.runtime.past import About, Past, PastVerdict, Word
+from streamnb.runtime.pending import Revision
 from streamnb.store import history_schema as schema
+from streamnb.store.erasable import ErasableTable
 from streamnb.store.history_schema import FORMAT, NO_ABOUT, extracted, folded, packed
+from streamnb.store.sqlite import NewerFormat, connect, format_of
 
 FILE = "history.db"
 _VERDICTS_ON_AN_ID = 20
 _SEARCHED_WORDS = 20
+_BUSY_SECONDS = 60  # for which another connection may be writing it afresh
 _KEYS = f"SELECT {extracted(2)} FROM json_each(:keys)"
 _OF_MODEL = "(:model IS NULL OR :model IN (model, parent))"
+_DROP_RETIRED = f"DELETE FROM verdicts WHERE {_OF_MODEL} AND label = :old AND :new IS NULL"
+_CLASS = "json_extract(value, '$[0]')"
+_RENAME = f"""
+    UPDATE verdicts SET label = iif(label = :old, :new, label), classes = (
+        SELECT json_group_array(json_array(name, p)) FROM (
+            SELECT iif({_CLASS} = :old, :new, {_CLASS}) AS name,
+                sum(json_extract(value, '$[1]')) AS p
+            FROM json_each(verdicts.classes) GROUP BY name HAVING name IS NOT NULL ORDER BY p DESC
+        )
+    ) WHERE {_OF_MODEL}
+    AND :old IN (SELECT {_CLASS} FROM json_each(verdicts.classes))
+"""
 
 
 class Unusable(Exception):
@@ -47,7 +64,7 @@ class History:
     def __init__(self, directory: Path | None) -> None:
         with _usable():
             path = directory / FILE if directory else ":memory:"
-            self._db = sqlite3.connect(path, check_same_thread=False)
+            self._db = connect(path, FORMAT, timeout=_BUSY_SECONDS)
         try:
             self._prepare()
         except Unusable:
@@ -61,7 +78,7 @@ class History:
         with _usable():
             return int(self._db.execute("SELECT max(number) FROM verdicts").fetchone()[0] or 0)
 
-    def add(self, scored: Sequence[Verdict], labelled: Sequence[Verdict]) -> None:
+    def add(self, scored: Sequence[PastVerdict], labelled: Sequence[PastVerdict]) -> None:
         """A message that comes again with its label keeps the verdict that it was given."""
         is_new = """NOT EXISTS (SELECT 1 FROM verdicts
             WHERE verdicts.id = json_extract(value, '$[4]')
@@ -96,7 +113,7 @@ class History:
         """Only an id's last verdict waits for review. Those of one model and kind are alike."""
         with _usable(), self._db:
             self._db.execute(
-                """UPDATE verdicts SET queue = NULL WHERE queue IS NOT NULL AND EXISTS (
+                """UPDATE verdicts SET queue = NULL WHERE queue > '' AND EXISTS (
                     SELECT 1 FROM verdicts AS later WHERE later.id = verdicts.id
                     AND later.model = verdicts.model AND later.number > verdicts.number)"""
             )
@@ -104,7 +121,7 @@ class History:
                 self._db.execute(
                     f"""UPDATE verdicts SET queue = NULL WHERE number IN (SELECT number FROM (
                         SELECT number, row_number() OVER ({among} ORDER BY number DESC) AS age
-                        FROM verdicts WHERE queue IS NOT NULL
+                        FROM verdicts WHERE queue > ''
                     ) WHERE age > ?)""",
                     [kept],
                 )
@@ -122,7 +139,7 @@ class History:
                 [lessons],
             )
 
-    def search(self, search: Search, limit: int) -> list[Verdict]:
+    def search(self, search: Search, limit: int) -> list[PastVerdict]:
         """The newest first."""
         words = folded(search.text).split()[:_SEARCHED_WORDS]
         wanted = {f"word{at}": word for at, word in enumerate(words)}
@@ -130,17 +147,17 @@ class History:
         conditions += [f"instr(searched, :{name})" for name in wanted]
         return self._select(" AND ".join(conditions), search._asdict() | wanted, limit)
 
-    def queue(self, model: str | None) -> list[Verdict]:
-        return self._select(f"queue IS NOT NULL AND {_OF_MODEL}", {"model": model})
+    def queue(self, model: str | None) -> list[PastVerdict]:
+        return self._select(f"queue > '' AND {_OF_MODEL}", {"model": model})
 
     def queued(self) -> set[Key]:
-        rows = self._rows("model, id", "SELECT * FROM verdicts WHERE queue IS NOT NULL", {})
+        rows = self._rows("model, id", "SELECT * FROM verdicts WHERE queue > ''", {})
         return {(model, id) for model, id in rows}
 
-    def verdicts_on(self, id: str) -> list[Verdict]:
+    def verdicts_on(self, id: str) -> list[PastVerdict]:
         return self._select("id = :id", {"id": id}, _VERDICTS_ON_AN_ID)
 
-    def latest(self, keys: Sequence[Key]) -> dict[Key, Verdict]:
+    def latest(self, keys: Sequence[Key]) -> dict[Key, PastVerdict]:
         found = self._select(f"(model, id) IN ({_KEYS})", {"keys": packed(keys)})
         return {(verdict.model, verdict.id): verdict for verdict in reversed(found)}
 
@@ -158,40 +175,51 @@ class History:
                 known.setdefault((parent, id), known[model, id])
         return {key: known[key] for key in keys if key in known}
 
-    def erase(self, changes: Changes) -> None:
-        where = f"""(model, id) IN ({_KEYS}) OR source = :source
-            OR model IN (SELECT value FROM json_each(:models))"""
-        values = {"keys": packed(changes.erased), "models": packed(changes.removed)}
-        deletions = [f"DELETE FROM {table} WHERE {where}" for table in ("verdicts", "lessons")]
-        self._scrub(deletions, values | {"source": changes.source})
+    def follow(self, changes: Changes) -> None:
+        """Delete what was erased, and give classes their new names."""
+        revision = Revision.of(changes)
+        erased = f"""(model, id) IN ({_KEYS}) OR model IN (SELECT value FROM json_each(:models))
+            OR source = :source AND (:all OR model IN (SELECT value FROM json_each(:chosen)))"""
+        values = {
+            "keys": packed(changes.erased),
+            "models": packed(revision.models),
+            "source": revision.source,
+            "all": revision.source_models is None,
+            "chosen": packed(revision.source_models or ()),
+        }
+        with _usable(), self._db:
+            for table in schema.TABLES if changes.erases else ():
+                self._db.execute(f"DELETE FROM {table.name} WHERE {erased}", values)
+            for change in changes.classes:
+                self._db.execute(_DROP_RETIRED, change._asdict())
+                self._db.execute(_RENAME, change._asdict())
 
     def erase_content(self) -> None:
         """All that only `monitoring.keep_subjects` keeps."""
         blank = """UPDATE verdicts SET about = :nothing, words = NULL,
             searched = substr(searched, 1, instr(searched, char(10)))
             WHERE about != :nothing OR words IS NOT NULL"""
-        self._scrub([blank, "DELETE FROM lessons"], {"nothing": NO_ABOUT})
+        with _usable(), self._db:
+            changed = self._db.execute(blank, {"nothing": NO_ABOUT}).rowcount
+            if changed + self._db.execute("DELETE FROM lessons").rowcount:
+                self.write_afresh()
+
+    def write_afresh(self) -> None:
+        """In one transaction, so that no other connection sees the rows on their way."""
+        with _usable(), self._db:
+            if not self._db.in_transaction:
+                self._db.execute("BEGIN IMMEDIATE")
+            for table in schema.TABLES:
+                deque(ErasableTable(self._db, table).write_afresh(), maxlen=0)
 
     def _prepare(self) -> None:
         with _usable():
-            if (version := self._db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
-                raise Unusable(f"it has the newer format version {version}")
             # It is whole after a kill. A power cut may damage it, and it is then begun again.
-            self._db.executescript(
-                "PRAGMA synchronous = OFF; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY"
-            )
-            if version < FORMAT:
+            self._db.execute("PRAGMA synchronous = OFF")
+            if (version := format_of(self._db)) < FORMAT:
                 schema.create(self._db, version)
 
-    def _scrub(self, changes: Sequence[str], values: dict[str, Any]) -> None:
-        """Pages that were rearranged may hold stale copies of a row, so the file is made anew."""
-        with _usable():
-            with self._db:
-                changed = sum(self._db.execute(change, values).rowcount for change in changes)
-            if changed:
-                self._db.execute("VACUUM")
-
-    def _select(self, where: str, values: dict[str, Any], limit: int = -1) -> list[Verdict]:
+    def _select(self, where: str, values: dict[str, Any], limit: int = -1) -> list[PastVerdict]:
         query = f"SELECT * FROM verdicts WHERE {where} ORDER BY number DESC LIMIT {limit}"
         verdicts = map(schema.verdict_of, self._rows(schema.AS_JSON, query, values))
         return sorted(verdicts, key=lambda verdict: -verdict.number)
@@ -209,7 +237,7 @@ class StoredPast(Past):
     def __init__(self, directory: Path) -> None:
         self._directory = directory
 
-    def verdicts_on(self, id: str) -> list[Verdict]:
+    def verdicts_on(self, id: str) -> list[PastVerdict]:
         with suppress(Unusable), self._opened() as history:
             return history.verdicts_on(id)
         return []
@@ -228,19 +256,16 @@ def discard(directory: Path) -> None:
         (directory / name).unlink(missing_ok=True)
 
 
-def erase(directory: Path, changes: Changes) -> None:
-    """For a worker without the live page. A file that cannot be cleaned is deleted."""
-    if changes.erases and (directory / FILE).exists():
-        try:
-            with closing(History(directory)) as history:
-                history.erase(changes)
-        except Unusable:
-            discard(directory)
-
-
 @contextmanager
 def _usable() -> Iterator[None]:
     try:
         yield
-    except sqlite3.DatabaseError as error:
+    except (sqlite3.DatabaseError, NewerFormat) as error:
         raise Unusable(str(error)) from error
+
+
+def erase(directory: Path, changes: Changes) -> None:
+    from streamnb.store.history_upkeep import cleaning, follow
+
+    follow(directory, changes)
+    deque(cleaning(directory) if changes.erases else (), maxlen=0)

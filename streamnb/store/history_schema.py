@@ -7,20 +7,29 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from streamnb.runtime.past import About, Verdict, Word
+from streamnb.runtime.past import About, PastVerdict, Word
+from streamnb.store.erasable import Shape
 
 FORMAT = 2
 # `about`, `classes`, `marks` and `words` are JSON. `searched` is what `folded` makes of the row.
-_TABLES = f"""
-    CREATE TABLE verdicts (number INTEGER PRIMARY KEY, {", ".join(Verdict._fields[1:])}, searched);
-    CREATE INDEX verdicts_by_id ON verdicts (id);
-    CREATE INDEX verdicts_queued ON verdicts (number) WHERE queue IS NOT NULL;
-    CREATE TABLE lessons (
-        number INTEGER PRIMARY KEY, model, parent, id, source, about, UNIQUE (id, model)
-    )
-"""
+_FACTS = f"{', '.join(PastVerdict._fields[1:])}, searched"
+_LESSON = "model, parent, id, source, about"
+TABLES = (
+    Shape(
+        "verdicts",
+        f"number, {_FACTS}",
+        f"number INTEGER PRIMARY KEY, {_FACTS}, UNIQUE (id, number), UNIQUE (queue, number)",
+        bulk="words",
+    ),
+    Shape(
+        "lessons",
+        f"number, {_LESSON}",
+        f"number INTEGER PRIMARY KEY, {_LESSON}, UNIQUE (id, model)",
+        bulk="about",
+    ),
+)
 _JSON = ("classes", "marks", "about", "words")
-AS_JSON = ", ".join(f"json({name})" if name in _JSON else name for name in Verdict._fields)
+AS_JSON = ", ".join(f"json({name})" if name in _JSON else name for name in PastVerdict._fields)
 NO_ABOUT = to_json(About()).decode()
 
 
@@ -30,25 +39,27 @@ def create(db: sqlite3.Connection, version: int) -> None:
         db.execute("BEGIN")
         verdicts = _format_1(db) if version == 1 else []
         db.execute("DROP TABLE IF EXISTS verdicts")
-        for statement in _TABLES.split(";"):
-            db.execute(statement)
+        for table in TABLES:
+            db.execute(table.schema())
         insert_verdicts(db, verdicts)
         db.execute(f"PRAGMA user_version = {FORMAT}")
 
 
-def insert_verdicts(db: sqlite3.Connection, verdicts: Sequence[Verdict], only: str = "1") -> None:
+def insert_verdicts(
+    db: sqlite3.Connection, verdicts: Sequence[PastVerdict], only: str = "1"
+) -> None:
     """`only` is a condition, in which `value` is the row as JSON."""
     rows = [(*verdict, _searched(verdict)) for verdict in verdicts]
-    columns = extracted(len(Verdict._fields) + 1)
+    columns = extracted(len(PastVerdict._fields) + 1)
     db.execute(
         f"INSERT INTO verdicts SELECT {columns} FROM json_each(?) WHERE {only}", [packed(rows)]
     )
 
 
-def verdict_of(row: list[Any]) -> Verdict:
+def verdict_of(row: list[Any]) -> PastVerdict:
     *facts, about, words = row
     kept = None if words is None else [Word(*word) for word in words]
-    return Verdict._make((*facts, About(*about), kept))
+    return PastVerdict._make((*facts, About(*about), kept))
 
 
 def packed(rows: Iterable[Any]) -> str:
@@ -70,13 +81,13 @@ def folded(text: str) -> str:
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
-def _searched(verdict: Verdict) -> str:
+def _searched(verdict: PastVerdict) -> str:
     """The first line holds no content, so it stays when subjects are no longer kept."""
     names = " ".join(f"{verdict.id} {verdict.source or ''}".split())
     return folded(f"{names}\n{' '.join(verdict.about)}")
 
 
-def _format_1(db: sqlite3.Connection) -> list[Verdict]:
+def _format_1(db: sqlite3.Connection) -> list[PastVerdict]:
     """It held one verdict for each id, with the subject and the sender."""
     verdicts = []
     for row in db.execute("SELECT * FROM verdicts"):
@@ -84,6 +95,8 @@ def _format_1(db: sqlite3.Connection) -> list[Verdict]:
         queue = "unsure" if queued else None
         given = label, status, from_json(classes)
         verdicts.append(
-            Verdict(number, time, model, parent, id, None, *given, {}, source, queue, About(*about))
+            PastVerdict(
+                number, time, model, parent, id, None, *given, {}, source, queue, About(*about)
+            )
         )
     return verdicts

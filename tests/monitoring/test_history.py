@@ -154,3 +154,18 @@ def test_the_verdicts_on_an_id_are_those_of_a_model_and_its_layers(watch):
     worker.send(*({"id": "x", "model": m, "text": "?"} for m in ("user:a", "other", "user:b")))
     verdicts = worker.command("why", id="x", model="user:a")["verdicts"]
     assert [verdict["model"] for verdict in verdicts] == ["user:b", "user:a"]
+
+
+def test_an_erasure_takes_a_class_name_with_it_and_leaves_the_sources_other_models(watch):
+    worker = watch(monitoring=KEPT)
+    worker.send(*mails(), *lessons(4, model="other"))
+    worker.send(message("odd", "Hello", label="secretclass", source="leaver"))
+    worker.send(
+        {"id": "near", "mail": "Subject: lottery prize\n\nwordspam"},
+        message("far", "Elsewhere", model="other", source="leaver"),
+    )
+    assert "secretclass" in worker.live("/verdicts", text="near")["events"][0]["probabilities"]
+    worker.command("undo", source="leaver", model="default", erase=True)
+    assert (b"secretclass" in on_disk(worker), found(worker)[:2]) == (False, ["far", "near"])
+    worker.worker.tick()
+    assert "secretclass" not in json.dumps(worker.live(model="default")["model"]["classes"])

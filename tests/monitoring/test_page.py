@@ -63,7 +63,7 @@ def test_labels_are_given_and_taken_back_with_the_keyboard_and_markup_stays_text
     state, take_back = row.get_by_role("status"), row.get_by_text("Take it back")
     expect(page.locator("#confusion")).to_contain_text(MARKUP)
     expect(page.locator("#model")).to_have_value(MARKUP)
-    assert page.locator("#classes option").count() == 2
+    assert page.locator("#class-names option").count() == 2
 
     row.locator("button[value=a]").focus()
     still = places(page)

@@ -20,7 +20,18 @@ TOKENS = {
     "lead": {"may": ["read", "manage"], "models": ["secret-site"]},
     "auditor": {"may": ["read"]},
 }
-PAGE_ROUTES = ("", "/models", "/labels", "/verdicts", "/lessons", "/mine", "/sources", "/why")
+PAGE_ROUTES = (
+    "",
+    "/models",
+    "/labels",
+    "/verdicts",
+    "/lessons",
+    "/mine",
+    "/sources",
+    "/classes",
+    "/why",
+    "/moves",
+)
 
 
 @pytest.fixture(scope="module")

@@ -53,9 +53,42 @@ function confirmUndo(source) {
     verb: "Undo",
     preview: async () => {
       const would = await undo({ dry_run: true });
-      return would.labels ? { text: `${counted(would.labels, "label")} would go for good: ${effect(would)}`, guard: {} } : null;
+      return would.labels ? { text: `${counted(would.labels, "label")} would go for good: ${effect(would)}`, guard: { labels: would.labels } } : null;
     },
     change: (guard) => undo(guard).then((done) => `Took back ${counted(done.labels, "label")}: ${effect(done)}`),
+  });
+}
+
+/** `would` and `did` word the route's answers to the dry run and to the change. */
+function confirmClassChange(route, values, { question, verb, would, did }) {
+  const { model } = address;
+  const ask = (more) => command(route, { model, ...values, ...more });
+  confirmChange({
+    question,
+    verb,
+    preview: () => ask({ dry_run: true }).then((tally) => ({ text: would(tally) + inLayers(tally, model), guard: { lessons: tally.lessons } })),
+    change: (guard) => ask(guard).then(did),
+  });
+}
+
+function confirmRename(old, name) {
+  const merges = shownModel.classes.includes(name);
+  confirmClassChange("v1/rename", { old, new: name }, {
+    question: merges ? `Merge ${old} into ${name}?` : `Rename ${old} to ${name}?`,
+    verb: merges ? "Merge" : "Rename",
+    would: ({ lessons, merged }) => `${counted(lessons, "lesson")} of ${old} would ${merged ? `join those of ${name}. The two cannot be parted again.` : `be called ${name}.`}`
+      + ` A later label ${old} makes that class anew, so change what sends it too.`,
+    did: ({ lessons, merged }) => `${merged ? "Merged" : "Renamed"}: ${name} has the ${counted(lessons, "lesson")} of ${old}.`,
+  });
+}
+
+function confirmRetire(label) {
+  const restored = (tally) => (tally.restored ? ` For ${number(tally.restored)} of them, an earlier label is then in force.` : "");
+  confirmClassChange("v1/retire", { label }, {
+    question: `Retire the class ${label}?`,
+    verb: "Retire",
+    would: (tally) => `${counted(tally.lessons, "lesson")} would be taken out for good, and no event would be called ${label}.${restored(tally)}`,
+    did: ({ lessons }) => `Retired ${label}, with its ${counted(lessons, "lesson")}.`,
   });
 }
 

@@ -36,7 +36,7 @@ function takingBack(labels) {
 function labeller({ model, id, title, classes, history, suspect }, onChange = () => {}) {
   let [shown, changedAt, unsaved, saving] = [null, 0, 0, Promise.resolve()];
   const state = html("span", { role: "status" });
-  const other = html("input", { placeholder: "other ⏎", "aria-label": "Another label", maxlength: 256, list: "classes" });
+  const other = html("input", { placeholder: "other ⏎", "aria-label": "Another label", maxlength: 256, list: "class-names" });
   const buttons = html("div", { class: "classes teach" }, other);
   const takeBack = html("button", { type: "button", class: "take-back teach", onclick: () => isEnabled(takeBack) && save(retract) }, "Take it back");
   const tell = (text, kind) => Object.assign(state, { textContent: text, title: text, className: `state quiet clip ${kind}` });

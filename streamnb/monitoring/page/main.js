@@ -91,7 +91,7 @@ function show(live, askedAt) {
   showReader(live);
   $("[data-view=moves]").hidden = !live.sorts_mail;
   showModels(live.models_edition).catch(() => {}); // the next second tries again
-  offer($("#classes"), model.classes);
+  offer($("#class-names"), model.classes);
   const form = JSON.stringify([model.name, model.reads]);
   if (readsOf !== form) [readsOf, $("#reads").value] = [form, model.reads];
   $("#message").placeholder = EXAMPLES[$("#reads").value];

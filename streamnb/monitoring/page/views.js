@@ -16,24 +16,6 @@ function openHistory() {
   listEvents($("#verdicts"), "v1/live/verdicts", query, none);
 }
 
-function openSources() {
-  const { model } = address;
-  const choose = (source) => {
-    for (const link of $("#source-list").querySelectorAll(".link")) link.setAttribute("aria-current", link.value === source);
-    say($("#source-name"), source ? `Labels by ${source}` : "Labels");
-    if (source) listEvents($("#source-lessons"), "v1/live/lessons", { model, source }, empty("It has no labels left."));
-    else put($("#source-lessons"), empty("Choose a source to see its labels."));
-  };
-  choose(null);
-  load($("#source-list"), () => get("v1/live/sources", { model }), (sources) => bars(
-    sources.map(([source, lessons]) => [
-      html("button", { class: "link clip", value: source, title: source, onclick: () => choose(source) }, source),
-      ...bar("", lessons / (sources[0][1] || 1), number(lessons)).slice(1),
-      html("button", { class: "small manage", "aria-label": `Undo ${source}`, onclick: () => confirmUndo(source) }, "Undo…"),
-    ]),
-    "Nobody has taught this model yet."));
-}
-
 function openSuspects() {
   const none = shownModel.kind === "classic"
     ? empty("A classic model does not judge its labels, so it cannot tell which are suspect. An adaptive one can.")
@@ -72,5 +54,6 @@ function showChallenger({ name, challenger }, state) {
 }
 
 const VIEWS = {
-  overview() {}, history: openHistory, moves: openMoves, mine: openMine, sources: openSources, suspects: openSuspects, challenger() {},
+  overview() {}, history: openHistory, moves: openMoves, mine: openMine, sources: openSources,
+  classes: openClasses, suspects: openSuspects, challenger() {},
 };

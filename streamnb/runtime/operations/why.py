@@ -16,7 +16,7 @@ from streamnb.runtime import words
 from streamnb.runtime.operations.common import Slices, history_of, iso, lesson_of, model_named
 from streamnb.runtime.operations.subjects import described, past_verdicts, with_subjects
 from streamnb.runtime.operations.teachers import strongest
-from streamnb.runtime.past import About, Verdict
+from streamnb.runtime.past import About, PastVerdict
 from streamnb.runtime.pending import Pending
 from streamnb.runtime.ports import Batch
 from streamnb.runtime.sender_rules import REASONS
@@ -65,7 +65,7 @@ def why(
         model = model or (given.model if given.model != "default" else None)
     if id is None:
         raise Rejected("invalid", "give an id, or an event")
-    past: list[Verdict] = yield from past_verdicts(worker, id)
+    past: list[PastVerdict] = yield from past_verdicts(worker, id)
     name = model or (yield from _model_of(worker, id, past))
     [about] = yield from with_subjects(worker, [{"model": name, "id": id}])
     kept = [kept for kept in past if kept.model == name]
@@ -114,7 +114,7 @@ def _case(worker: Worker, model: str, id: str, event: Event | None, is_in_histor
 
 
 def _verdicts(
-    worker: Worker, case: _Case, kept: list[Verdict], number: int | None
+    worker: Worker, case: _Case, kept: list[PastVerdict], number: int | None
 ) -> dict[str, Any]:
     """The verdict that was given, today's, and the labels."""
     scorer, score = case.named or case.parent, None
@@ -145,7 +145,9 @@ def _verdicts(
     }
 
 
-def _chosen(kept: list[Verdict], number: int | None, then: dict[str, Any] | None) -> Verdict | None:
+def _chosen(
+    kept: list[PastVerdict], number: int | None, then: dict[str, Any] | None
+) -> PastVerdict | None:
     """Of the history's verdicts: the one that is asked for, or else the one that `then` is."""
     asked = (verdict for verdict in kept if verdict.number == number)
     alike = (
@@ -157,7 +159,7 @@ def _chosen(kept: list[Verdict], number: int | None, then: dict[str, Any] | None
 
 
 def _spelled(
-    worker: Worker, case: _Case, kept: list[Verdict], answer: dict[str, Any]
+    worker: Worker, case: _Case, kept: list[PastVerdict], answer: dict[str, Any]
 ) -> Sequence[Terms]:
     """Notes in the answer how much of it is known."""
     rules = worker.rules.of(case.model)
@@ -212,7 +214,7 @@ def _nearest(scorer: NamedModel, explanation: Explanation, id: str) -> list[dict
     return lessons
 
 
-def _model_of(worker: Worker, id: str, past: list[Verdict]) -> Slices:
+def _model_of(worker: Worker, id: str, past: list[PastVerdict]) -> Slices:
     """The model that knows the id, and by preference the default one."""
     fold, pending = worker.fold, [own.model for own in worker.replica.intake.pending.with_id(id)]
     for name in dict.fromkeys(["default", *pending, *fold.models]):
@@ -260,13 +262,13 @@ def _as_given(
     return facts | {"probabilities": p} | {key: mark for key, mark in marks.items() if mark}
 
 
-def _as_kept(verdict: Verdict) -> dict[str, Any]:
+def _as_kept(verdict: PastVerdict) -> dict[str, Any]:
     """With the likeliest classes only."""
     facts = {"version": verdict.version, "label": verdict.label, "status": verdict.status}
     return facts | {"probabilities": dict(verdict.classes)} | verdict.marks
 
 
-def _listed(verdict: Verdict) -> dict[str, Any]:
+def _listed(verdict: PastVerdict) -> dict[str, Any]:
     deciding = [] if "rule" in verdict.marks else verdict.words or []
     speaking = [word.term for word in deciding if word.score > 0]
     return {
