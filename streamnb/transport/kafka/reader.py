@@ -110,17 +110,17 @@ class Reader:
         paused = full | self._broken | {own for own, at in self._postponed.items() if at > now}
         consumer.pause(*(own.partition for own in paused))
         consumer.resume(*(own.partition for own in read if own not in paused))
+        behind = {own for own in read if own.fetched < own.end}
+        wait_ms = _WAIT_MS if behind or not read or now < self._quiet_from else _QUIET_WAIT_MS
+        consumer.let_brokers_wait(wait_ms)
         # It cannot wait for both the worker and the brokers. A full partition is the more urgent,
         # unless the brokers are known to have records for another.
-        expects = any(own.fetched < own.end for own in read if own not in paused)
-        wait_ms = _WAIT_MS if expects or not full else 0
-        is_quiet = all(own.fetched >= own.end for own in read) and now > self._quiet_from
-        consumer.let_brokers_wait(_QUIET_WAIT_MS if is_quiet else _WAIT_MS)
-        fetched = consumer.fetch(wait_ms, self._batch_size) if read else {}
+        awaits_worker = not read or bool(full and behind <= paused)
+        fetched = consumer.fetch(0 if awaits_worker else wait_ms, self._batch_size) if read else {}
         if fetched:
             self._keep(fetched)
             self._quiet_from = now + _QUIET_WAIT_MS / 1000
-        elif not (wait_ms and read):
+        elif awaits_worker:
             self.drained.wait(_WAIT_MS / 1000)
         for own in read:
             own.end = max(own.end, own.fetched)
