@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 _BINS = 10
@@ -33,41 +33,41 @@ def grade(label: str, probabilities: Mapping[str, float], predicted: str | None 
 class Quality:
     """Sums over grades. Errors go by the predicted class, the rest by the probabilities alone."""
 
-    def __init__(self, grades: Iterable[Grade] = ()) -> None:
-        self.count = self.right = 0
+    def __init__(self) -> None:
+        self.count = 0  # of the grades. The other sums hold each as many times as it was added.
+        self.events = self.right = 0
         self.new_class_events = 0  # they have no probability, so the log loss leaves them out
         self.confusion: Counter[tuple[str, str]] = Counter()  # by label and predicted class
         self._loss = 0.0
         self._events, self._confidences, self._hits = [0] * _BINS, [0.0] * _BINS, [0] * _BINS
-        for each in grades:
-            self.add(each)
 
-    def add(self, grade: Grade) -> None:
+    def add(self, grade: Grade, times: int = 1) -> None:
         label, predicted, probability, likeliest, confidence = grade
         self.count += 1
-        self.right += label == predicted
-        self.confusion[label, predicted] += 1
+        self.events += times
+        self.right += times * (label == predicted)
+        self.confusion[label, predicted] += times
         if probability is None:
-            self.new_class_events += 1
+            self.new_class_events += times
         else:
-            self._loss -= math.log(max(probability, _LEAST_PROBABILITY))
+            self._loss -= times * math.log(max(probability, _LEAST_PROBABILITY))
         place = min(int(confidence * _BINS), _BINS - 1)
-        self._events[place] += 1
-        self._confidences[place] += confidence
-        self._hits[place] += label == likeliest
+        self._events[place] += times
+        self._confidences[place] += times * confidence
+        self._hits[place] += times * (label == likeliest)
 
     @property
     def accuracy(self) -> float:
-        return self.right / max(self.count, 1)
+        return self.right / max(self.events, 1)
 
     @property
     def log_loss(self) -> float:
-        return self._loss / max(self.count - self.new_class_events, 1)
+        return self._loss / max(self.events - self.new_class_events, 1)
 
     @property
     def calibration_error(self) -> float:
         gaps = (b.events * abs(b.accuracy - b.confidence) for b in self.reliability())
-        return sum(gaps) / max(self.count, 1)
+        return sum(gaps) / max(self.events, 1)
 
     def reliability(self) -> list[Bin]:
         """How often the likeliest class was right, in bins of equal width by its probability."""

@@ -10,6 +10,7 @@ import typer
 from streamnb.cli.asking import AnyModelFlag, ask
 from streamnb.cli.challenge import differences
 from streamnb.cli.common import ConfigFlag, JsonFlag, StateFlag, printable, say, show_rows
+from streamnb.config.kinds import KINDS
 from streamnb.config.settings import load_settings
 from streamnb.errors import StreamnbError
 
@@ -54,9 +55,12 @@ def _show(state: dict[str, Any]) -> None:
             print(f"  a layer on {printable(parent)}")
         if model["upgrade"] and not model["challenger"]:
             print(
-                f"  It can have version {model['upgrade']} of the arithmetic: `streamnb challenge` "
-                "builds that beside it, and `streamnb promote` switches."
+                f"  It should have version {model['upgrade']} of the arithmetic. "
+                f"{KINDS[model['settings']['kind']].why_upgrade} `streamnb challenge` builds the "
+                "new version beside it, and `streamnb promote` switches."
             )
+        if precision := model.get("precision"):  # a worker of an older release has none
+            _show_precision(precision)
         if model["challenger"]:
             _show_challenger(model["settings"], model["challenger"])
         classes = model["classes"].items()
@@ -76,6 +80,27 @@ def _show(state: dict[str, Any]) -> None:
         print(f"Under way: {job['command']}, {job['done']:.0%} done")
     totals = ("pending_events", "waiting_labels", "unmatched_labels", "dead_letters")
     print(f"In all: {len(state['models']):,} models, {_counts(state, *totals)}")
+    if late := state.get("late_labels"):
+        print(f"{late:,} labels came after their event was dropped: raise limits.pending_events.")
+
+
+def _show_precision(precision: dict[str, Any]) -> None:
+    audited, target = precision["audited"], precision["target"]
+    print(f"\n  {100 * precision['audit']:g}% of the ok verdicts are marked for audit.", end=" ")
+    if audited["labels"]:
+        print(
+            f"Of the last {audited['labels']:,} that were labelled, {audited['precision']:.1%} "
+            f"were right (95% interval: {audited['low']:.1%} to {audited['high']:.1%})."
+        )
+    else:
+        print("None has been labelled yet.")
+    if not precision["kept"]:
+        print(f"  The precision of {target:g} cannot be kept, so all verdicts are unsure.")
+        print(f"  {precision['reason']}")
+    elif target is not None:
+        lowest = f"from a probability of {precision['threshold']:.6g}"
+        where = lowest if precision["threshold"] else "at any probability"
+        print(f"  To keep a precision of {target:g}, a verdict is now ok {where}.")
 
 
 def _counts(facts: dict[str, Any], *names: str) -> str:

@@ -128,14 +128,14 @@ class Audits(Struct, dict=True):
         since = " since errors rose" if curve.changed else ""
         if curve.labels < curve.needed:
             return (
-                f"Too few verdicts have been labelled{since}: {curve.labels:,} of the {curve.needed:,} "
-                "that are needed. Label the unsure ones."
+                f"Too few verdicts have been labelled{since}: {curve.labels:,} of the "
+                f"{curve.needed:,} that are needed. Label the unsure ones."
             )
         best = math.floor(1000 * max(1 - min(curve.error_rates), 0)) / 1000
         return (
             f"By the {curve.labels:,} latest labels{since}, even the surest verdicts can only be "
-            f"trusted to be right {best:.1%} of the time. Label unsure verdicts whether they are right "
-            "or wrong, look for a careless source, or lower the target."
+            f"trusted to be right {best:.1%} of the time. Label unsure verdicts whether they are "
+            "right or wrong, look for a careless source, or lower the target."
         )
 
     @cached_property

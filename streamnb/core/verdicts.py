@@ -1,14 +1,19 @@
-"""From the scores of a record's steps to verdicts, and from each first label to its verdict."""
+"""From the scores of a record's steps to verdicts, and from each first label to its verdict.
+
+Under `model.precision` a label can move the threshold for the very next verdict. So the rows are
+met in their order, and nothing depends on where a record ends.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import compress, count
 
+from streamnb.core import auditing
 from streamnb.core.fold import Fold
+from streamnb.core.named_model import NamedModel
 from streamnb.core.outcomes import Rows
 from streamnb.core.ports import Key
-from streamnb.events import Status
-from streamnb.log.records import COMPLETE, LEARN, SCORE, SCORE_FOR_LABEL, Lessons
+from streamnb.log.records import ASSUME, COMPLETE, LEARN, SCORE, SCORE_FOR_LABEL, Lessons
 from streamnb.log.verdict import Policy, Verdict, decode_verdict, encode_verdict, shortened
 from streamnb.models.protocol import ENOUGH, Run, by_name
 from streamnb.readings import allows_ok
@@ -25,14 +30,19 @@ def give_verdicts(fold: Fold, record: Lessons, rows: Rows) -> None:
         by_model[steps.models[row]].append(row)
     for model, scored in by_model.items():
         _decide_rows(record.policies.get(model, _USUAL), rows, scored)
-    if any(rows.first_labels):
-        _match_labels(fold, record, rows)
+    audited = {model: policy for model, policy in record.policies.items() if policy.is_audited}
+    if audited or any(rows.first_labels):
+        _meet_in_order(fold, record, rows, audited)
 
 
-def verdict_of(policy: Policy, version: int | None, score: Run) -> Verdict:
-    """For the one event of a run."""
+def verdict_of(
+    policy: Policy, version: int | None, score: Run, named: NamedModel | None = None
+) -> Verdict:
+    """For the one event of a run. Under `precision`, only `named` knows the threshold."""
     probabilities = by_name(score.classes, score.probabilities[0])
-    return _decide(policy, version, probabilities, score.supports[0], score.lacking[0])
+    verdict = _decide(policy, version, probabilities, score.supports[0], score.lacking[0])
+    auditing.hold_to_target(named, policy, verdict)
+    return verdict
 
 
 def _decide_rows(policy: Policy, rows: Rows, chosen: Iterable[int]) -> None:
@@ -51,13 +61,16 @@ def _decide(
         return Verdict(probabilities, version, None, "warming_up")
     shares = _shares_of_cost(probabilities, policy.costs) if policy.costs else probabilities
     label = max(shares, key=shares.__getitem__)
-    status: Status = "unsure"
     if support < policy.warm_up or lacking >= 0:
-        status = "warming_up"
-    elif lacking == ENOUGH or allows_ok(lacking, label):
-        is_sure = shares[label] >= policy.class_confidence.get(label, policy.confidence)
-        status = "ok" if is_sure else "unsure"
-    return Verdict(probabilities, version, label, status)
+        return Verdict(probabilities, version, label, "warming_up")
+    usual = 0 if policy.precision else policy.confidence  # the threshold takes its place
+    is_sure = shares[label] >= policy.class_confidence.get(label, usual)
+    if not is_sure or not (lacking == ENOUGH or allows_ok(lacking, label)):
+        return Verdict(probabilities, version, label, "unsure")
+    verdict = Verdict(probabilities, version, label, "ok")
+    if policy.is_audited:
+        verdict.certainty = min(probabilities[label], shares[label])
+    return verdict
 
 
 def _shares_of_cost(probabilities: dict[str, float], costs: dict[str, float]) -> dict[str, float]:
@@ -66,26 +79,59 @@ def _shares_of_cost(probabilities: dict[str, float], costs: dict[str, float]) ->
     return {name: stake / total for name, stake in stakes.items()}
 
 
-def _match_labels(fold: Fold, record: Lessons, rows: Rows) -> None:
-    """A late label carries its verdict, unless its event is in the same record."""
+def _meet_in_order(fold: Fold, record: Lessons, rows: Rows, audited: dict[str, Policy]) -> None:
     steps, just_scored = record.steps, dict[Key, Verdict | None]()
-    for row, (action, label) in enumerate(zip(steps.actions, rows.first_labels, strict=True)):
+    columns = zip(count(), steps.actions, steps.models, steps.ids, rows.first_labels)
+    for row, action, model, id, label in columns:
+        if policy := audited.get(model):
+            _audit_row(fold.models.get(model), policy, id, rows, row)
         if action == SCORE_FOR_LABEL:
-            just_scored[steps.models[row], steps.ids[row]] = rows.verdicts[row]
-        elif label is None:
-            continue
-        elif steps.verdicts[row]:
-            rows.graded[row], rows.is_late[row] = decode_verdict(steps.verdicts[row]), True
-        elif just_scored and (given := just_scored.get((steps.models[row], steps.ids[row]))):
-            rows.graded[row], rows.is_late[row] = given, True
-            _keep(fold, steps.models[row], steps.ids[row], given)
-        else:  # it came with its event, or its event has no verdict but its score in the ledger
-            if rows.verdicts[row] is None:
-                _decide_rows(record.policies.get(steps.models[row], _USUAL), rows, [row])
-            rows.graded[row] = rows.verdicts[row]
+            just_scored[model, id] = rows.verdicts[row]
+        elif action == ASSUME and policy and rows.outcomes[row] == "learned":
+            _count_silence(fold.models[model], policy, record, row)
+        elif label is not None and (named := fold.models.get(model)):
+            verdict = rows.graded[row] = _verdict_given(named, record, rows, row, just_scored)
+            if rows.is_late[row]:
+                auditing.count_agreement(named, verdict, label, rows.first_sources[row])
+            if policy:
+                auditing.count_label(named, policy, id, verdict, label, rows.first_sources[row])
+            named.facts.audits.aim = (policy.precision, policy.audit) if policy else None
 
 
-def _keep(fold: Fold, model: str, id: str, verdict: Verdict) -> None:
-    if named := fold.models.get(model):
+def _audit_row(named: NamedModel | None, policy: Policy, id: str, rows: Rows, row: int) -> None:
+    if verdict := rows.verdicts[row]:
+        auditing.hold_to_target(named, policy, verdict)
+        if rows.known_labels[row] is None:
+            auditing.mark(policy, id, verdict)
+    if named and (votes := rows.revotes[row]) is not None:
+        auditing.count_revote(named, id, votes)
+
+
+def _count_silence(named: NamedModel, policy: Policy, record: Lessons, row: int) -> None:
+    """Under `silence_means`, people give the commonest label by saying nothing."""
+    steps = record.steps
+    if steps.verdicts[row] and (label := steps.labels[row]):
+        verdict = decode_verdict(steps.verdicts[row])
+        auditing.count_label(named, policy, steps.ids[row], verdict, label, steps.sources[row])
+
+
+def _verdict_given(
+    named: NamedModel, record: Lessons, rows: Rows, row: int, just_scored: dict[Key, Verdict | None]
+) -> Verdict:
+    """A late label carries its verdict, unless its event is in the same record."""
+    id = record.steps.ids[row]
+    if carried := record.steps.verdicts[row]:
+        rows.is_late[row] = True
+        return decode_verdict(carried)
+    if just_scored and (given := just_scored.get((named.name, id))):
+        rows.is_late[row] = True
         for place in named.ledger.places([id]).values():
-            named.ledger.keep_verdict(place, shortened(encode_verdict(verdict)))
+            named.ledger.keep_verdict(place, shortened(encode_verdict(given)))
+        return given
+    if verdict := rows.verdicts[row]:  # it came with its event
+        return verdict
+    # Its event has no verdict but its score in the ledger.
+    score = Run(
+        rows.classes[row], [rows.probabilities[row]], [rows.supports[row]], [rows.lacking[row]], []
+    )
+    return verdict_of(record.policies.get(named.name, _USUAL), rows.versions[row], score, named)

@@ -43,7 +43,7 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     rule: str | None = None  # that decided in the model's place
     support: int | None = None  # in place of the status: see `models.protocol.Run`
     certainty: float | None = (
-        None  # with audits, if nothing but the threshold could keep it from ok
+        None  # with audits, where only the threshold can keep it from ok
     )
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+from streamnb.config.model import ModelSettings
 from streamnb.core.jobs import running
 from streamnb.core.named_model import NamedModel
 from streamnb.models import registry
@@ -17,6 +18,8 @@ def inspect(worker: Worker, model: str | None = None) -> Slices:
     for named in chosen(fold, model):
         counts = {"pending_events": pending[named.name], "waiting_labels": waiting[named.name]}
         described[named.name] = _describe(named) | counts
+        settings = worker.settings.of_model(named.name)
+        described[named.name]["precision"] = precision_of(named, settings)
         if named.challenger:
             yield None
         described[named.name]["challenger"] = _challenger(named)
@@ -41,6 +44,14 @@ def inspect(worker: Worker, model: str | None = None) -> Slices:
 def models(worker: Worker) -> Slices:
     yield None
     return list(worker.fold.models)
+
+
+def precision_of(named: NamedModel, settings: ModelSettings) -> dict[str, Any] | None:
+    """A command may be given no settings. Those of the model's latest label then stand in."""
+    audits = named.facts.audits
+    if settings.precision or settings.audit:
+        return audits.describe(settings.precision, settings.audit)
+    return audits.describe(*audits.aim) if audits.aim else None
 
 
 def _describe(named: NamedModel) -> dict[str, Any]:
