@@ -18,7 +18,8 @@ from streamnb.monitoring.drift import Drift
 from streamnb.monitoring.durations import Durations
 from streamnb.monitoring.inputs import by_model
 from streamnb.monitoring.lookalikes import Lookalikes
-from streamnb.monitoring.rolling import graded_by_model
+from streamnb.monitoring.rolling import graded_by_model, without_echoes
+from streamnb.monitoring.trust import TrustLog
 from streamnb.monitoring.verdicts import Verdicts
 from streamnb.monitoring.watched import OTHER, Watched
 from streamnb.runtime import correspondents
@@ -73,6 +74,7 @@ class Monitor:
         self._replica, self._fold, self._drift = worker.replica, worker.fold, Drift(worker.fold)
         self.verdicts.attach(worker)
         worker.observers += [self._observe, Lookalikes(worker.fold).observe]
+        worker.observers.append(TrustLog(worker).observe)
         worker.replica.watchers.append(self._follow)
         worker.tickers.append(self._tick)
         self._watched("default")
@@ -86,6 +88,8 @@ class Monitor:
         for (model, outcome), count in report.outcomes.items():
             for watched in self._watching(model):
                 watched.outcomes[outcome] += count
+        for model, count in report.too_late.items():
+            self._watched(model).late_labels += count
         self.durations.add_stages(report.seconds)
         for named, features, labels in by_model(report, self._fold, self.settings):
             self._watching(named.name)
@@ -96,12 +100,13 @@ class Monitor:
 
     def _count_answers(self, report: Report) -> None:
         predictions: dict[str, list[Prediction]] = defaultdict(list)  # by model
-        unlabelled = labelled = labels = 0
+        bare: dict[str, list[Prediction]] = defaultdict(list)  # those without a label
+        labelled = labels = 0
         for event, answer in zip(report.events, report.answers, strict=True):
             if isinstance(answer, dict):
                 predictions[answer["model"]].append(answer)
                 if event.label is None:
-                    unlabelled += 1
+                    bare[answer["model"]].append(answer)
                 else:
                     labelled += 1
             elif isinstance(answer, DeadLetter):
@@ -111,20 +116,22 @@ class Monitor:
                 self.events["forget", "answered"] += 1
             else:
                 labels += 1
+        unlabelled = sum(map(len, bare.values()))
         for kind, count in ("unlabelled", unlabelled), ("labelled", labelled), ("label", labels):
             self.events[kind, "answered"] += count
         for model, given in predictions.items():
             for watched in self._watching(model):
-                watched.count(given)
+                watched.count(given, bare[model])
             if model in self.models:
                 self.models[model].keep_scores(given)
 
     def _grade(self, report: Report) -> None:
         self.durations.label_delays.add([g.delay for g in report.graded if g.delay is not None])
-        for model, graded in graded_by_model(report.graded).items():
+        for model, all_graded in graded_by_model(report.graded).items():
+            graded = without_echoes(all_graded, self._fold.models.get(model))
             rises = self._drift.rises(model, graded)
             for watched in self._watching(model):
-                watched.window.extend(graded)
+                watched.grade(graded)
                 watched.drifts.extend(rises)
                 watched.drift_count += len(rises)
 
@@ -139,7 +146,7 @@ class Monitor:
         for model, old, new in changes.classes:
             family = [model, *(layer.name for layer in self._fold.layers_of(model))]
             for watched in {watched for name in family for watched in self._watching(name)}:
-                watched.rename(old, new)
+                watched.rename(set(family), old, new)
             self._due = 0
         if changes.erases or changes.removed:
             removed, erased = set(changes.removed), set(changes.erased)
@@ -175,7 +182,7 @@ class Monitor:
                 watched = self.models[model] = Watched(self.settings.monitoring)
                 self.further.pop(model, None)
             if named:
-                watched.read(named)
+                watched.read(named, self.settings.of_model(model))
         return watched
 
     def _has_place(self) -> bool:
@@ -201,7 +208,7 @@ class Monitor:
         for name, watched in list(self.models.items()):
             watched.extend_curve(now)
             if name != OTHER and name in models:
-                watched.read(models[name])
+                watched.read(models[name], self.settings.of_model(name))
             elif watched.facts is not None:  # its last lesson was taken back
                 del self.models[name]
         for watched in self.further.values():

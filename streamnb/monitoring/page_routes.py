@@ -32,7 +32,7 @@ def page_router(monitor: Monitor, gateway: Gateway) -> APIRouter:
     async def facts_of(model: str, seconds: float = settings.http.answer_seconds) -> Facts:
         def read(worker: Worker) -> Facts:
             named = worker.fold.models.get(model)
-            return Facts.of(named) if named else Facts()
+            return Facts.of(named, monitor.settings.of_model(named.name)) if named else Facts()
 
         return await gateway.call(read, seconds)
 

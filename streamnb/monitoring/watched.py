@@ -1,22 +1,27 @@
 """What is kept about one model, or about all those past the limit together."""
 
 from collections import Counter, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from heapq import nlargest
 from operator import itemgetter
 from typing import Any
 
+from streamnb.config.model import ModelSettings
 from streamnb.config.monitoring import MonitoringSettings
 from streamnb.core.named_model import NamedModel
 from streamnb.events import Prediction
 from streamnb.monitoring.drift import Change
 from streamnb.monitoring.inputs import ModelInputs
 from streamnb.monitoring.rolling import Window
+from streamnb.runtime.operations.inspecting import precision_of
+from streamnb.runtime.operations.sources import Source, foremost_sources
+from streamnb.runtime.report import Graded
 
 OTHER = "(other)"
 _CURVE_POINTS = 600
 _CLASS_AND_STATUS = itemgetter("label", "status")
+_SOURCES = 20  # of a model, that have series
 _SCORES = 250  # the latest, whose spread is measured
 
 
@@ -32,9 +37,11 @@ class Facts:
     fields: list[str] = field(default_factory=list)
     challenger: dict[str, Any] | None = None
     kind: str | None = None
+    precision: dict[str, Any] | None = None  # as `inspect` has it
+    sources: dict[str, Source] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, named: NamedModel) -> "Facts":
+    def of(cls, named: NamedModel, settings: ModelSettings) -> "Facts":
         model, summary = named.model, named.model.summary()
         return cls(
             version=named.version,
@@ -45,6 +52,8 @@ class Facts:
             fields=[own.name for own in model.fields],
             challenger=_challenger(named),
             kind=model.spec.kind,
+            precision=precision_of(named, settings),
+            sources=foremost_sources(named, _SOURCES),
         )
 
 
@@ -90,6 +99,8 @@ class Watched:
         self.predictions: Counter[tuple[str, str]] = Counter()  # by class and status
         self.scores: deque[dict[str, float]] = deque(maxlen=_SCORES)
         self.outcomes: Counter[str] = Counter()
+        self.audits: Counter[str] = Counter(marked=0, labelled=0)
+        self.late_labels = 0
         self.inputs, self.window = ModelInputs(), Window(settings.window)
         self.curve: deque[tuple[float, float]] = deque(maxlen=_CURVE_POINTS)  # time, accuracy
         self.drifts: deque[Change] = deque(maxlen=50)
@@ -98,22 +109,35 @@ class Watched:
         self._read: object = None
         self._on_curve = 0
 
-    def read(self, named: NamedModel) -> None:
-        state = (named.version, id(named.model), id(named.challenger), len(named.following))
+    def read(self, named: NamedModel, settings: ModelSettings) -> None:
+        learners = id(named.model), id(named.challenger), len(named.following)
+        state = named.version, named.facts.audits.edition, len(named.sources), learners
         if state != self._read:
-            self._read, facts = state, Facts.of(named)
+            self._read, facts = state, Facts.of(named, settings)
             for label in nlargest(self._largest, facts.lessons, key=facts.lessons.__getitem__):
                 self.classes.admit(label)
             self.facts = facts
+            if echoes := set(
+                named.facts.echoes.named()
+            ):  # their earlier labels
+                self.window.drop_sources(named.name, echoes)
 
-    def count(self, predictions: Sequence[Prediction]) -> None:
+    def count(self, predictions: Sequence[Prediction], unlabelled: Sequence[Prediction]) -> None:
+        """`unlabelled` are those of them whose events came without a label."""
+        self.window.count_verdicts(predictions, unlabelled)
+        self.audits["marked"] += sum(["audit" in prediction for prediction in predictions])
         for (label, status), count in Counter(map(_CLASS_AND_STATUS, predictions)).items():
             series = self.classes.admit(label) if label else ""
             # The page shows all of a model's classes, but those of many models have no bound.
             self.predictions[label if label and self.facts else series, status] += count
 
-    def rename(self, old: str, new: str | None) -> None:
+    def grade(self, graded: Sequence[Graded]) -> None:
+        self.window.extend(graded)
+        self.audits["labelled"] += sum([each.audit for each in graded])
+
+    def rename(self, models: Container[str], old: str, new: str | None) -> None:
         """Its predictions go to the new class. Without one they count among the other classes."""
+        self.window.rename(models, old, new)
         self.classes.drop(old)
         self._read = None
         for label, status in [key for key in self.predictions if key[0] == old]:
