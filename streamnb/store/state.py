@@ -11,7 +11,7 @@ from streamnb.config.worker import WorkerSettings
 from streamnb.errors import Damaged, StreamnbError
 from streamnb.runtime.ports import Log
 from streamnb.runtime.replica import Replica
-from streamnb.store import history
+from streamnb.store import history_upkeep
 from streamnb.store.database import FOLD_FILE, JOURNAL_FILE, Rest, explained
 from streamnb.store.fold_store import SqliteFoldStore
 from streamnb.store.journal import ACKNOWLEDGED, Journal
@@ -52,7 +52,8 @@ class State:
     def replica(self, every: WorkerSettings, log: Log | None = None) -> Replica:
         """The last snapshot, on `log` or the embedded one. It has not caught up yet."""
         replica = Replica(self.store, self.journal, log or self.journal, every, alone=log is None)
-        replica.watchers.append(partial(history.erase, self.directory))
+        replica.watchers.append(partial(history_upkeep.follow, self.directory))
+        replica.cleaners.append(partial(history_upkeep.cleaning, self.directory))
         released = int(self.journal.fact("released") or 0)
         if (
             self.log_name == EMBEDDED
