@@ -92,10 +92,12 @@ def _watch(worker: "Worker", tally: Counter[str]) -> Callable[[], list[str]]:
     from streamnb.monitoring.drift import Drift
     from streamnb.monitoring.inputs import Inputs
     from streamnb.monitoring.lookalikes import Lookalikes
+    from streamnb.monitoring.trust import TrustLog
 
     fold, unmatched = worker.fold, worker.fold.unmatched
     inputs = Inputs(fold, worker.settings)
     worker.observers += [Drift(fold).observe, Lookalikes(fold).observe, inputs.observe]
+    worker.observers.append(TrustLog(worker).observe)
 
     def remarks() -> list[str]:
         del tally[_OUTCOMES["waiting"]]  # of these, what is left at the end matters
