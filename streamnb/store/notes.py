@@ -10,8 +10,10 @@ from typing import Any
 
 from streamnb.config.imap import AccountSettings
 from streamnb.errors import StreamnbError
+from streamnb.store.sqlite import connect, create, format_of
 
 FORMAT = 2  # kept in SQLite's user_version
+_SCHEMA = "CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID"
 
 
 def notes_path(state: Path, account: AccountSettings) -> Path:
@@ -23,19 +25,10 @@ class NoteFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         with self._explained():
-            # One thread uses it, though not always the one that opened it.
-            self._db = sqlite3.connect(path, check_same_thread=False)
-            version = self._db.execute("PRAGMA user_version").fetchone()[0]
-            if version > FORMAT:
-                raise StreamnbError(
-                    f"{path} has the newer format version {version}. Upgrade streamnb; nothing "
-                    "was changed."
-                )
+            self._db = connect(path, FORMAT)
             self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
-            self._db.execute(
-                "CREATE TABLE IF NOT EXISTS notes (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID"
-            )
-        self._version = version
+            if not format_of(self._db):
+                create(self._db, _SCHEMA, FORMAT)
 
     def read(self, prefix: str = "") -> dict[str, Any]:
         """Those whose keys start so."""
@@ -51,9 +44,10 @@ class NoteFile:
             self._db.executemany("REPLACE INTO notes VALUES (?, ?)", rows)
             removed = ([key] for key, value in notes.items() if value is None)
             self._db.executemany("DELETE FROM notes WHERE key = ?", removed)
-            if self._version < FORMAT:  # only now, so that reading leaves an old file as it is
+            if (
+                format_of(self._db) < FORMAT
+            ):  # only now, so that reading leaves an old file as it is
                 self._db.execute(f"PRAGMA user_version = {FORMAT}")
-        self._version = FORMAT
 
     def close(self) -> None:
         self._db.close()
