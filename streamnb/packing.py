@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 NUMBER, CATEGORY, TEXT, TAGS, VECTOR = range(5)
-KINDS = ("number", "category", "text", "tags", "vector")
+KIND_NAMES = ("number", "category", "text", "tags", "vector")
 KEYS_AT = 4
 LENGTH_BITS = 28  # of the word before a list. Above them is its kind, less TEXT.
 MAX_MAGNITUDE = 1e50  # sums of squares stay exact, and scores finite

@@ -14,7 +14,14 @@ from streamnb.log.spec import ModelSpec
 from streamnb.models import numbers, stored
 from streamnb.models.counts import KEYS, MAX_CLASSES, empty_counts
 from streamnb.models.digest import number_facts, start_digest
-from streamnb.models.evidence import CONTRIBUTION_WORDS, SCORE_ONLY, Batch, batch_of, words_of
+from streamnb.models.evidence import (
+    CONTRIBUTION_WORDS,
+    SCORE_ONLY,
+    Events,
+    events_of,
+    move_column,
+    words_of,
+)
 from streamnb.models.explanation import Weighed, explain
 from streamnb.models.fields import WIDTH, Place, located, with_fields
 from streamnb.models.keys import Spaces
@@ -22,11 +29,11 @@ from streamnb.models.protocol import ENOUGH, Model, Run, SourceTrust, Taught, Te
 from streamnb.models.senders import Senders
 from streamnb.models.shares import Shares
 from streamnb.models.spam import run_with_quotes
-from streamnb.packing import KINDS, NUMBER, VECTOR, Field, fields_of, header_of, values_of
+from streamnb.packing import KIND_NAMES, NUMBER, VECTOR, Field, fields_of, header_of, values_of
 from streamnb.readings import IDENTITY, SPAM
 
 # Runs a batch from an event on. Returns where it stopped: at the end, or for want of space.
-Steps = Callable[[Batch, int], int]
+Kernel = Callable[[Events, int], int]
 
 CONTRIBUTION = np.dtype(f"V{8 * CONTRIBUTION_WORDS}")
 
@@ -116,20 +123,21 @@ class Base(ABC):
         sources: Sequence[str] | None,
         places: Sequence[int] | None,
     ) -> Run:
+        keys = self._source_keys(sources, labels) if sources else None
         classes, kernel = self._kernel(parent, _USUAL)
         count = len(labels)
         if not classes:
             return Run(classes, [[]] * count, [0] * count, [ENOUGH] * count, [b""] * count)
         indexes = list(map(self._labels.__getitem__, labels))
-        batch, at = batch_of(features, indexes, standings, len(classes)), 0
-        while (at := kernel(batch, at)) < count:
+        events, at = events_of(features, indexes, len(classes), standings, keys, places), 0
+        while (at := kernel(events, at)) < count:
             words = words_of(features[at])
             if labels[at] is not None:
                 self._make_room(words)
             _, kernel = self._kernel(parent, Size(*map(max, Size.of(words), _USUAL)))
-        supports, lacking = batch.found.tolist()
-        contributions = batch.contributions.view(CONTRIBUTION).ravel().tolist()
-        return Run(classes, batch.probabilities.tolist(), supports, lacking, contributions)
+        supports, lacking = events.found.tolist()
+        contributions = events.contributions.view(CONTRIBUTION).ravel().tolist()
+        return Run(classes, events.probabilities.tolist(), supports, lacking, contributions)
 
     def familiar(
         self, features: Sequence[bytes], labels: Sequence[str | None], start: int, stop: int
@@ -153,15 +161,13 @@ class Base(ABC):
         self._subtracted += 1
         self._senders.unlearn(features, label)
         fields = located(s.directory, words)
-        numbers.unlearn(s.numbers, words, fields, index)
         self._subtract(words, fields, index, np.frombuffer(contribution, np.int64).tolist())
 
     def rename(self, old: str, new: str) -> None:
         if new in self._labels:
             raise ValueError(f"the model has a class {new!r} already")
-        self._labels[new] = self._labels.pop(old)
         self._senders.move(old, new)
-        self.classes = [new if label == old else label for label in self.classes]
+        self._name_classes([new if label == old else label for label in self.classes])
         self._subtracted += 1
         self._grow_classes(0)
 
@@ -236,13 +242,16 @@ class Base(ABC):
             self._shares = about, weighed and Shares(weighed, features, classes, self.statistics)
         if not (shares := self._shares[1]):
             return np.zeros(len(lessons[0]))
-        return shares.of(lessons, self._weights(lessons[2]))
+        return shares.of(lessons, *self._weights(lessons[2]))
 
     def is_suspect(self, contribution: bytes) -> bool:
         return False
 
     def source_trust(self) -> dict[str, SourceTrust]:
         return {}
+
+    def forget_places(self) -> None:  # noqa: B027 (most kinds keep no lessons)
+        pass
 
     def forget_source(self, source: str) -> None:  # noqa: B027 (most kinds keep no sources)
         pass
@@ -271,7 +280,7 @@ class Base(ABC):
             "digest": self.digest(),
             "classes": self.class_lessons(),
             "numbers": by_field,
-            "fields": [{"name": name, "kind": KINDS[kind]} for kind, name in self.fields],
+            "fields": [{"name": name, "kind": KIND_NAMES[kind]} for kind, name in self.fields],
             "tokens": int(s.counts.used[KEYS]),
             "settings": self.spec.model_dump(),
         }
@@ -309,12 +318,20 @@ class Base(ABC):
         self.add_fields(widths)
         if "layout" not in facts:
             arrays = stored.upgraded(arrays, self.statistics)
-        self.statistics = stored.filled(self.statistics, arrays)
+        self._fill(arrays)
         stored.check_numbers(self.statistics.numbers, len(classes), widths.values())
         stored.require(self.statistics.lessons.min(initial=0) >= 0, "the lessons")
         self._senders.load(classes, arrays)
         self._check()
         return self
+
+    def _fill(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        self.statistics = stored.filled(self.statistics, arrays)
+
+    def _name_classes(self, classes: list[str]) -> None:
+        """In a new list, since earlier runs hold the old one."""
+        self.classes, self._labels = classes, {None: SCORE_ONLY}
+        self._labels |= {label: index for index, label in enumerate(classes)}
 
     def add_classes(self, labels: list[str]) -> None:
         if len(self.classes) + len(labels) > MAX_CLASSES:
@@ -327,7 +344,8 @@ class Base(ABC):
     def add_fields(self, widths: dict[Field, int]) -> None:
         new = {}
         for field, width in widths.items():
-            place = Place(self._slots[width > 0], self._input_for(field), width)
+            slot = self._slots[width > 0]
+            place = Place(slot, self._input_for(field, slot, width), width)
             self.fields[field] = new[field] = place
             self._slots[width > 0] += 1
             self._width += width
@@ -356,18 +374,24 @@ class Base(ABC):
         """Changes with every lesson, and every subtraction."""
         return id(self), self._subtracted, self.statistics.lessons.tobytes()
 
-    def _input_for(self, field: Field) -> int:
+    def _source_keys(
+        self, sources: Sequence[str], labels: Sequence[str | None]
+    ) -> list[int] | None:
+        """For the kernel, if it keeps track of sources."""
+        return None
+
+    def _input_for(self, field: Field, slot: int, width: int) -> int:
         return 0
 
     def _prior_shares(self) -> Mapping[str, float]:
         return self.class_lessons()
 
-    def _weights(self, contributions: Sequence[bytes]) -> Floats:
-        """What lessons added to the count of each of their tokens."""
-        return np.ones(len(contributions))
+    def _weights(self, contributions: Sequence[bytes]) -> tuple[Floats, Ints]:
+        """What lessons added to the count of each of their tokens, and the clock after each."""
+        return np.ones(len(contributions)), np.zeros(len(contributions), np.int64)
 
     @abstractmethod
-    def _kernel(self, parent: Model | None, size: Size) -> tuple[list[str], Steps]:
+    def _kernel(self, parent: Model | None, size: Size) -> tuple[list[str], Kernel]:
         """The classes that are scored, and the kernel that runs a batch."""
 
     @abstractmethod
@@ -376,7 +400,7 @@ class Base(ABC):
 
     @abstractmethod
     def _subtract(self, words: Words, fields: Ints, label: int, contribution: list[int]) -> None:
-        """All of a lesson but its count in `lessons` and its moments for ever, which are done."""
+        """All of a lesson but its count in `lessons`, which is done."""
 
     @abstractmethod
     def _move_class(self, label: int, heir: int | None) -> None:
@@ -391,12 +415,6 @@ class Base(ABC):
     @abstractmethod
     def _check(self) -> None:
         """Raise ValueError if loaded statistics, of the right shapes, could mislead a kernel."""
-
-
-def move_column(by_class: NDArray[Any], label: int, heir: int | None) -> None:
-    if heir is not None:
-        by_class[..., heir] += by_class[..., label]
-    by_class[..., label] = 0
 
 
 def _widths(features: bytes) -> dict[Field, int]:

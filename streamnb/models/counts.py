@@ -86,6 +86,18 @@ def move_class(counts: Counts, classes: int, label: int, heir: int | None) -> Co
     return counts
 
 
+def renumbered(counts: Counts, kept: list[int]) -> Counts:
+    """A new table of these classes alone, which are numbered in their order."""
+    rows, table = np.concatenate(list(count_pages(counts))), empty_counts()
+    rows = rows[np.argsort(rows[:, 1], kind="stable")]
+    for index, label in enumerate(kept):
+        start, stop = np.searchsorted(rows[:, 1], [label, label + 1])
+        of_class = np.ascontiguousarray(rows[start:stop, ::2])
+        table = with_room(table, len(of_class), most_cells(table, len(of_class), len(kept)))
+        _add_all(table, of_class, index, 1)
+    return table
+
+
 @kernel
 def _add_all(counts: Counts, rows: Ints, label: int, sign: int) -> None:
     for row in range(len(rows)):

@@ -2,38 +2,49 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamnb.jit import Floats, Ints, Words, inner
 
 SCORE_ONLY = -1  # in place of a class
-PRIOR, ABSENT_WORDS, VALUE_PAIRS, CORRECTED, ALIKE = -1, -2, -3, -4, -5  # evidence of no one field
-END, LABEL, STANDING = range(3)
+# The owners of evidence that is of no one field.
+PRIOR, ABSENT_WORDS, VALUE_PAIRS, CORRECTED, ALIKE, NEAREST, TEMPERED = range(-1, -8, -1)
+END, LABEL, STANDING, SOURCE, PLACE = range(5)
+NO_PLACE = -1
 SUPPORT, LACKING = range(2)
 CONTRIBUTION_WORDS = 2
 
 
-class Batch(NamedTuple):
+class Events(NamedTuple):
     words: Words  # the features of all events
-    given: Ints  # (3, events): END in bytes, LABEL, STANDING
+    given: Ints  # (5, events): END in bytes, LABEL, STANDING, the key of the SOURCE or 0, PLACE
     probabilities: Floats  # (events, K)
     found: Ints  # (2, events): SUPPORT, LACKING
     contributions: Ints  # (events, CONTRIBUTION_WORDS)
 
 
-def batch_of(
+def events_of(
     features: Sequence[bytes | memoryview],
     labels: list[int],
-    standings: Sequence[int] | None,
     classes: int,
-) -> Batch:
+    standings: Sequence[int] | None = None,
+    sources: Sequence[int] | None = None,
+    places: Sequence[int] | None = None,
+) -> Events:
     count = len(labels)
-    given = [*accumulate(map(len, features)), *labels, *(standings or [0] * count)]
-    return Batch(
+    given = np.zeros((5, count), np.int64)
+    given[END], given[LABEL] = list(accumulate(map(len, features))), labels
+    given[PLACE] = places or NO_PLACE
+    if standings:
+        given[STANDING] = standings
+    if sources:
+        given[SOURCE] = sources
+    return Events(
         words_of(*features),
-        np.array(given, np.int64).reshape(3, count),
+        given,
         np.empty((count, classes)),
         np.empty((2, count), np.int64),
         np.zeros((count, CONTRIBUTION_WORDS), np.int64),
@@ -45,11 +56,18 @@ def words_of(*features: bytes | memoryview) -> Words:
     return np.frombuffer(bytearray().join(features), np.uint32)
 
 
+def move_column(by_class: NDArray[Any], label: int, heir: int | None) -> None:
+    """Add what a class has along the last axis to the heir's, or drop it."""
+    if heir is not None:
+        by_class[..., heir] += by_class[..., label]
+    by_class[..., label] = 0
+
+
 @inner
-def span_of(batch: Batch, event: int) -> slice:
+def span_of(events: Events, event: int) -> slice:
     """Of its words."""
-    start = batch.given[END, event - 1] if event else 0
-    return slice(start // 4, batch.given[END, event] // 4)
+    start = events.given[END, event - 1] if event else 0
+    return slice(start // 4, events.given[END, event] // 4)
 
 
 @inner

@@ -7,21 +7,44 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.events import Explanation, FieldEvidence, Term
+from streamnb.events import Explanation, FieldEvidence, NearLesson, Term
 from streamnb.jit import Floats, Ints, Words
-from streamnb.models.evidence import ABSENT_WORDS, ALIKE, CORRECTED, PRIOR, VALUE_PAIRS
+from streamnb.models.evidence import (
+    ABSENT_WORDS,
+    ALIKE,
+    CORRECTED,
+    NEAREST,
+    NO_PLACE,
+    PRIOR,
+    TEMPERED,
+    VALUE_PAIRS,
+)
 from streamnb.models.keys import paired
 from streamnb.models.protocol import Terms
 from streamnb.packing import NUMBER, TEXT, VECTOR, fields_of, header_of, values_of
 
 TERMS = 8  # shown for each field
+NEAR_LESSONS = 5
 ODDS, FOR_FIRST, FOR_SECOND = range(3)
 _UNNAMED = {
     PRIOR: "(prior)",
     ABSENT_WORDS: "(absent words)",
     CORRECTED: "(corrected copy)",
     ALIKE: "(like own lessons)",
+    NEAREST: "(nearest lessons)",
+    TEMPERED: "(limit of certainty)",
 }
+
+
+class Neighbour(NamedTuple):
+    """One of the lessons that lie nearest to an event."""
+
+    column: int  # of its class
+    distance: float
+    place: int
+    when: int  # as in its contribution
+    is_inherited: bool  # from the layer's parent
+    score: float  # its part of its class's evidence
 
 
 class Weighed(NamedTuple):
@@ -35,6 +58,9 @@ class Weighed(NamedTuple):
     # For an owner's tokens and two classes, a row for each token: its log ODDS, and what a count
     # of 1 in either class adds to them on average: FOR_FIRST, FOR_SECOND.
     trace: Callable[[int, Words, tuple[int, int]], Floats]
+    neighbours: Sequence[Neighbour] = ()
+    # In words, what is unusual for two classes about the number at a position, if anything is.
+    remark: Callable[[int, tuple[int, int]], str | None] | None = None
 
     def pair(self, classes: tuple[str, str] | None) -> tuple[int, int] | None:
         """The columns of these classes, if both are in force. By default, of the two likeliest."""
@@ -84,6 +110,8 @@ def explain(
             values.append(f"{name} = {spelling}")
             is_spelled = own or kind == NUMBER
             parts.append(_part(name, scores[at], {spelling: scores[at]} if is_spelled else {}))
+            if kind == NUMBER and weighed.remark and (note := weighed.remark(at, pair)):
+                parts[-1]["note"] = note
         elif len(value):
             parts.append(
                 _part(name, scores[at], by_term(at, own) if own and kind != VECTOR else {})
@@ -92,12 +120,24 @@ def explain(
         spellings = (" & ".join(values[at] for at in pair) for pair in paired(len(values)))
         pairs = by_term(VALUE_PAIRS, zip(weighed.pairs.tolist(), spellings, strict=True))
         parts.append(_part("(value pairs)", scores[VALUE_PAIRS], pairs))
-    return {
+    explanation: Explanation = {
         "label": weighed.classes[best],
         "against": weighed.classes[second],
         "score": sum((weighed.evidence[:, best] - weighed.evidence[:, second]).tolist()),
         "fields": sorted(parts, key=lambda part: -abs(part["score"])),
     }
+    if nearest := weighed.neighbours[:NEAR_LESSONS]:
+        explanation["nearest"] = [_near_lesson(weighed.classes, each) for each in nearest]
+    return explanation
+
+
+def _near_lesson(classes: list[str], neighbour: Neighbour) -> NearLesson:
+    lesson: NearLesson = {"label": classes[neighbour.column], "distance": neighbour.distance}
+    if neighbour.is_inherited:
+        lesson["inherited"] = True
+    elif neighbour.place != NO_PLACE:
+        lesson["place"] = neighbour.place
+    return lesson
 
 
 def _part(field: str, score: float, by_term: dict[str, float]) -> FieldEvidence:

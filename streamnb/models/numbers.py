@@ -78,6 +78,18 @@ def move_class(
     return numbers
 
 
+def renumbered(numbers: Numbers, widths: list[int], kept: list[int]) -> Numbers:
+    """Of these classes alone, which are numbered in their order."""
+    new, indexes = empty_numbers(numbers.moments.shape[1]), {c: at for at, c in enumerate(kept)}
+    for slot, label, start in sorted(listed(numbers)):
+        if label in indexes:
+            width = widths[slot]
+            new, first = claim(new, slot, indexes[label], width, len(kept))
+            new.moments[first : first + width] = numbers.moments[start : start + width]
+            new.sums[first : first + width] = numbers.sums[start : start + width]
+    return new
+
+
 def add_rows(numbers: Numbers, first: int, other: Numbers, rows: slice) -> None:
     """Add rows of `other` to those from `first` on, exactly."""
     width = rows.stop - rows.start

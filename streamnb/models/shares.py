@@ -2,6 +2,7 @@
 
 A token's evidence for a class is split among the class's lessons that hold the token, by their
 weights. That of a number or vector goes to the lessons of the class that it favours, by nearness.
+Each of the nearest lessons also gets its vote.
 """
 
 import math
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from streamnb.jit import Floats, Ints, Words, inner, kernel, signed
 from streamnb.models import counts
 from streamnb.models.counts import Counts, add, cell_of, find
-from streamnb.models.evidence import LABEL, VALUE_PAIRS, Batch, batch_of, span_of, words_of
+from streamnb.models.evidence import LABEL, VALUE_PAIRS, Events, events_of, span_of, words_of
 from streamnb.models.explanation import FOR_FIRST, Weighed
 from streamnb.models.fields import (
     COLUMNS,
@@ -62,6 +63,10 @@ class Shares:
             return
         first, second = map(weighed.classes.index, classes)
         leads, fields = weighed.leads(first, second), located(s.directory, words)
+        self._votes = np.zeros((0, 2))  # rows of a lesson's WHEN, and what it adds
+        signs = {first: 1, second: -1}
+        if voters := [n for n in weighed.neighbours if n.column in signs and not n.is_inherited]:
+            self._votes = np.array([(n.when, signs[n.column] * n.score) for n in voters])
         most, slots = len(words) + len(weighed.pairs), np.count_nonzero(s.directory[:, WIDTH])
         self._worth = worth = _Worth(
             rows=counts.with_room(counts.empty_counts(), 3 * most, 2 * most),
@@ -85,7 +90,7 @@ class Shares:
                 worth.by_slot[field[SLOT], int(lead < 0)] = lead / max(favoured, 1)
                 _note_numbers(worth, s.numbers, words, field, np.zeros((len(s.lessons), 3)))
 
-    def of(self, lessons: Taught, weights: Floats) -> Floats:
+    def of(self, lessons: Taught, weights: Floats, clocks: Ints) -> Floats:
         features, labels, held = lessons
         shares, sides = np.zeros(len(features)), self._sides
         if not sides:
@@ -94,15 +99,17 @@ class Shares:
         asked = range(len(labels)) if worth.by_slot.any() else np.flatnonzero(weights).tolist()
         if rows := [row for row in asked if labels[row] in sides and held[row]]:
             own = [features[row] for row in rows]
-            batch = batch_of(own, [sides[labels[row]] for row in rows], None, 1)
+            events = events_of(own, [sides[labels[row]] for row in rows], 1)
             most = max(map(len, own)) // 4
             fields, keys = (
                 np.empty((most, COLUMNS), np.int64),
                 np.empty((REACH + 1) * most, np.int64),
             )
             scratch = fields, keys, np.empty(REACH * most, np.uint32)
-            _add_up(worth, self._directory, self._spaces, batch, weights[rows], scratch)
-            shares[rows] = batch.probabilities[:, 0]
+            _add_up(worth, self._directory, self._spaces, events, weights[rows], scratch)
+            shares[rows] = events.probabilities[:, 0]
+        for when, score in self._votes.tolist():
+            shares[clocks == when] += score
         return shares
 
 
@@ -142,7 +149,7 @@ def _add_up(
     worth: _Worth,
     directory: Ints,
     spaces: Spaces,
-    lessons: Batch,
+    lessons: Events,
     weights: Floats,
     scratch: tuple[Ints, Ints, Words],
 ) -> None:

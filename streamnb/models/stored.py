@@ -10,13 +10,14 @@ from streamnb.jit import Ints
 from streamnb.models import counts, numbers
 from streamnb.models.counts import KEY_SHIFT, Counts
 from streamnb.models.numbers import Numbers
-from streamnb.packing import KINDS, LENGTH_BITS, NUMBER, VECTOR, Field
+from streamnb.packing import KIND_NAMES, LENGTH_BITS, NUMBER, VECTOR, Field
 
 Arrays = Mapping[str, NDArray[Any]]
 
 LAYOUT = 2  # of a dump. The first had no number.
-_DERIVED = ("directory",)
-_OF_ANY_LENGTH = ("index", "cells", "moments", "sums", "levels")
+_DERIVED = ("directory", "first_variances", "homes", "inputs")
+_OF_ANY_LENGTH = ("index", "cells", "moments", "sums", "levels", "table")
+_OF_ANY_SHAPE = ("shelf.lessons", "shelf.values", "shelf.codes", "shelf.lengths")
 _LARGEST = 1e150
 _FIRST_KEY_SHIFT = 36
 
@@ -32,7 +33,7 @@ def arrays_of(part: Any, prefix: str = "") -> dict[str, NDArray[Any]]:
         part = counts.trimmed(part) if isinstance(part, Counts) else numbers.trimmed(part)
     arrays: dict[str, NDArray[Any]] = {}
     for name, own in zip(part._fields, part, strict=True):
-        if isinstance(own, Counts | Numbers):
+        if isinstance(own, tuple):
             arrays |= arrays_of(own, f"{prefix}{name}.")
         elif isinstance(own, np.ndarray) and name not in _DERIVED:
             arrays[prefix + name] = own
@@ -45,7 +46,9 @@ def names_in(facts: Mapping[str, Any]) -> tuple[list[str], dict[Field, int]]:
     classes, widths = list(facts["classes"]), {}
     for kind, name, width, *_ in facts["fields"]:
         width = width if "layout" in facts else int(kind == NUMBER)
-        require(type(kind) is type(width) is int and kind in range(len(KINDS)), "a field's kind")
+        require(
+            type(kind) is type(width) is int and kind in range(len(KIND_NAMES)), "a field's kind"
+        )
         fits = 0 < width < 1 << LENGTH_BITS if kind == VECTOR else width == (kind == NUMBER)
         require(fits, "a field's length")
         widths[Field(kind, name)] = width
@@ -60,13 +63,14 @@ def filled(part: Any, arrays: Arrays, prefix: str = "") -> Any:
     """Empty statistics, with each array replaced by a stored one of its type and shape."""
     new = {}
     for name, own in zip(part._fields, part, strict=True):
-        if isinstance(own, Counts | Numbers):
+        if isinstance(own, tuple):
             new[name] = filled(own, arrays, f"{prefix}{name}.")
         elif isinstance(own, np.ndarray) and name not in _DERIVED:
             array, free = arrays[prefix + name], int(name in _OF_ANY_LENGTH)
             alike = array.dtype == own.dtype and array.ndim == own.ndim
-            require(alike and array.shape[free:] == own.shape[free:], f"the shape of {name}")
-            if array.dtype.kind == "f" and array.size:
+            fits = prefix + name in _OF_ANY_SHAPE or array.shape[free:] == own.shape[free:]
+            require(alike and fits, f"the shape of {name}")
+            if array.dtype == np.float64 and array.size:
                 require(np.abs(array).max() < _LARGEST, f"{name} is out of range")
             new[name] = np.require(array, requirements=["C", "A", "W", "E"])
     return part._replace(**new)

@@ -17,28 +17,31 @@ from tests.support import shared
 class Driven:
     """Events are dictionaries, or features."""
 
-    def __init__(self, under=None, **settings):
-        self.model = registry.create(registry.newest_spec(Learning(**settings)))
+    def __init__(self, under=None, version=None, **settings):
+        spec = registry.newest_spec(Learning(**settings))
+        self.model = registry.create(spec.model_copy(update={"version": version or spec.version}))
         self.parent = under and under.model
 
     def features(self, *events):
         style = Style.of(self.model.spec)
         return [e if isinstance(e, bytes) else extract([Event(**e)], [style])[0] for e in events]
 
-    def run(self, events, labels, standing=0):
+    def run(self, events, labels, standing=0, sources=None):
         """A row for each event: its probabilities, what is lacking, and its contribution."""
         features, rows = self.features(*events), []
         while (start := len(rows)) < len(features):
             stop = max(self.model.familiar(features, labels, start, len(features)), start + 1)
-            standings = [standing] * (stop - start)
-            run = self.model.run(features[start:stop], labels[start:stop], standings, self.parent)
+            part, standings = slice(start, stop), [standing] * (stop - start)
+            about = standings, self.parent, sources and sources[part], range(start, stop)
+            run = self.model.run(features[part], labels[part], *about)
             named = [by_name(run.classes, row) for row in run.probabilities]
             rows += zip(named, run.lacking, run.contributions, strict=True)
         return rows
 
-    def teach(self, lessons, standing=0):
+    def teach(self, lessons, standing=0, source=None):
         events, labels = zip(*lessons, strict=True)
-        return [row[2] for row in self.run(events, labels, standing)]
+        sources = source and [source] * len(labels)
+        return [row[2] for row in self.run(events, labels, standing, sources)]
 
     def ask(self, *events):
         return [row[0] for row in self.run(events, [None] * len(events))]

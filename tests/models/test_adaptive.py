@@ -4,6 +4,7 @@ import math
 import random
 import struct
 from collections import Counter, defaultdict
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -12,14 +13,28 @@ from scipy.special import softmax
 from streamnb import Classifier
 from streamnb.events import Event
 from streamnb.features.extract import Style, terms
+from tests.models.driving import Driven
 
-HALF_LIVES = (math.inf, 200, 10)
+
+class Version(NamedTuple):
+    number: int
+    half_lives: tuple[float, ...]
+    prior_weight: float
+    text_weights: list[float]
+    softer: float
+    longest_step: float
+    noise: float
+
+
+SECOND = Version(2, (math.inf, 200, 10), 0.15, [0.75, 0.55], 0.5, 2, 3e-5)
+THIRD = Version(3, (math.inf,), 0.4, [0.9, 0.7], 1, 1, 5e-6)
 
 
 class Plain:
-    """For events that all have the same fields."""
+    """For events that all have the same fields. In version 3, for text: see test_nearest.py."""
 
-    def __init__(self):
+    def __init__(self, version):
+        self.version = version
         self.lessons = []  # class, numbers, and the clock when it came, or None
         self.counts = defaultdict(Counter)  # by token and class
         self.weight, self.tokens = Counter(), Counter()  # by class
@@ -33,15 +48,16 @@ class Plain:
     def token_sets(self, x):
         """Each with its scale and its two first weights."""
         values = [(k, struct.pack(">d", v).hex()[:4]) for k, v in self.numbers(x).items()]
-        values = [(k, int(bits, 16) >> 2) for k, bits in values] + [("plan", x["plan"])]
-        pairs = [(a, b) for at, a in enumerate(values) for b in values[at : at + 4]]
-        yield pairs, 1 / math.sqrt(len(pairs) + 1), [0.15, 0.15]
-        yield [("plan", x["plan"])], 1 / math.sqrt(2), [0.5, 0.5]
+        if "plan" in x:
+            values = [(k, int(bits, 16) >> 2) for k, bits in values] + [("plan", x["plan"])]
+            pairs = [(a, b) for at, a in enumerate(values) for b in values[at : at + 4]]
+            yield pairs, 1 / math.sqrt(len(pairs) + 1), [0.15, 0.15]
+            yield [("plan", x["plan"])], 1 / math.sqrt(2), [0.5, 0.5]
         for field in terms(Event(text={"body": x.get("body")}), Style(True, True)):
             yield (
                 [token % 2**22 for token, _ in field],
                 0.4 / math.sqrt(len(field) + 3),
-                [0.75, 0.55],
+                self.version.text_weights,
             )
 
     def numbers(self, x):
@@ -55,7 +71,7 @@ class Plain:
     def evidence(self, x):
         """A row for each source, and the sources' first weights."""
         classes, rows, first = self.classes(), [], []
-        for half_life in HALF_LIVES:
+        for half_life in self.version.half_lives:
             left = np.array(
                 [[self.left(t, half_life) * (y == c) for y, _, t in self.lessons] for c in classes]
             )
@@ -63,7 +79,10 @@ class Plain:
             for name, value in self.numbers(x).items():
                 seen = np.array([numbers[name] for _, numbers, _ in self.lessons])
                 rows.append(self.student(left, seen, value))
-            first += [w * (half_life == math.inf) for w in [0.15] + [0.3] * len(self.numbers(x))]
+            first += [
+                w * (half_life == math.inf)
+                for w in [self.version.prior_weight] + [0.3] * len(self.numbers(x))
+            ]
         rows.append([label == self.lessons[0][0] for label in classes])
         first.append(0)
         K, n = max(len(classes), 2), np.array([self.weight[c] for c in classes])
@@ -93,7 +112,11 @@ class Plain:
         return rows, self.w @ rows
 
     def predict(self, x):
-        return dict(zip(self.classes(), softmax(self.scores(x)[1]), strict=True))
+        behind = (scores := self.scores(x)[1]).max() - scores
+        if self.version is THIRD:
+            excess = np.maximum(behind - 10, 0)
+            behind += 12 * excess / (12 + excess) - excess
+        return dict(zip(self.classes(), softmax(-behind), strict=True))
 
     def learn(self, x, y):
         classes = self.classes()
@@ -107,11 +130,14 @@ class Plain:
         else:
             (rows, scores), own = self.scores(x), classes.index(y)
             rivals, trust = len(classes) - 1, self.returns / (self.returns + self.run)
+            if self.version is THIRD:
+                share = np.mean([label == y for label, _, _ in self.lessons])
+                trust /= 1 + ((self.run - 1) * -math.log(share) / 4) ** 2
             overall = (self.wrong.total() + 0.3) / (self.all.total() + 20)
             p, a, b = self.doubt(scores, own, trust)
             self.step(rows, scores, own, trust, (a, b / rivals**2))
             belief = max(p * a / (p * a + (1 - p) * b), np.clip(0.004 / overall, 0.1, 1))
-            weight = 1 - softmax(scores / (2 + 0.5 / rivals))[own]
+            weight = 1 - softmax(scores / (2 + self.version.softer / rivals))[own]
             weight = min(weight, 1 - 0.4 / rivals) * belief * (weight > 0.03)
         weight = int(weight * 2**16) / 2**16
         self.weight[y] += weight
@@ -146,9 +172,11 @@ class Plain:
         q = p * a + (1 - p) * b
         spread, h = self.P @ lead, trust * (p * (1 - p) * (a - b)) ** 2 / (q * (1 - q))
         v = lead @ spread
-        self.w = self.w + spread * min(trust * (p * a / q - p) / (1 + h * v), 2 / v)
+        self.w = self.w + spread * min(
+            trust * (p * a / q - p) / (1 + h * v), self.version.longest_step / v
+        )
         self.P -= np.outer(spread, spread) * h / (1 + h * v)
-        self.P += np.diag(3e-5 * (self.P.diagonal() < 0.5))
+        self.P += np.diag(self.version.noise * (self.P.diagonal() < 0.5))
 
 
 def stream(count, classes, with_text):
@@ -159,18 +187,24 @@ def stream(count, classes, with_text):
         x = {f"x{n}": chance.gauss(y * n / 3, 1) for n in range(4)}
         x["plan"] = chance.choice(["free", "pro", f"plan {y}"])
         words = (f"{chance.choice(['any', 'topic' + 'abcde'[y]])}{n}" for n in range(6))
+        words = [*words, f"only{at}"]  # so that no text is a copy of a corrected one
         yield x | ({"body": " ".join(words)} if with_text else {}), y
 
 
-@pytest.mark.parametrize("with_text", [True, False])
+@pytest.mark.parametrize(
+    ("version", "fields"), [(SECOND, "all"), (SECOND, "values"), (THIRD, "text")]
+)
 @pytest.mark.parametrize("classes", [2, 5])
-def test_the_kernels_follow_the_formulas(classes, with_text):
-    model, plain = Classifier(text=["body"]), Plain()
-    for at, (x, y) in enumerate(stream(150, classes, with_text)):
+def test_the_kernels_follow_the_formulas(classes, version, fields):
+    driven, plain = Driven(version=version.number), Plain(version)
+    for at, (x, y) in enumerate(stream(150, classes, with_text=fields != "values")):
+        x = {"body": x["body"]} if fields == "text" else x
+        event = {"features": {name: x[name] for name in x if name != "body"}}
+        event |= {"text": {"body": x["body"]}} if "body" in x else {}
+        [(probabilities, _, _)] = driven.run([event], [str(y)])
         if at >= 6:
-            assert model.predict_proba_one(x) == pytest.approx(plain.predict(x), abs=1e-3), at
-        model.learn_one(x, y)
-        plain.learn(x, y)
+            assert probabilities == pytest.approx(plain.predict(x), abs=1e-3), at
+        plain.learn(x, str(y))
 
 
 def test_folders_that_are_taught_one_after_the_other_do_not_favour_the_last():

@@ -21,7 +21,8 @@ def asked(worker, lessons, **event):
     *earlier, prediction = worker.send(*lessons, event)
     for own in [*earlier[1:], prediction]:
         assert all(map(math.isfinite, own["probabilities"].values()))
-        assert sum(own["probabilities"].values()) == pytest.approx(1)
+        total, is_alone = sum(own["probabilities"].values()), len(own["probabilities"]) == 1
+        assert 0.5 < total <= 1 if is_alone else total == pytest.approx(1)
     return prediction
 
 

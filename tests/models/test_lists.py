@@ -73,7 +73,7 @@ def test_features_are_read_back_and_checked():
     values = {"n": 1.5, "c": "x", "t": ["a", "b"], "v": [1, 2.5]}
     [features] = Driven(kind="classic").features({"text": "a b c", "features": values})
     fields = packing.fields_of(packing.header_of(features))
-    assert [packing.KINDS[kind] for kind, _ in fields] == [
+    assert [packing.KIND_NAMES[kind] for kind, _ in fields] == [
         "number",
         "category",
         "tags",

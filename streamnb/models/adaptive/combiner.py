@@ -6,21 +6,16 @@ from streamnb.jit import Floats, inner
 from streamnb.models.adaptive.statistics import INPUT, ROWS, Scratch, Statistics
 from streamnb.models.evidence import softmax
 
-PROCESS_NOISE = 3e-5
-
 
 @inner
-def combine(scratch: Scratch, probabilities: Floats) -> None:
-    """scores = the sum over rows of weight * evidence;  p = softmax(scores)."""
+def add_up(scratch: Scratch) -> None:
+    """scores = the sum over rows of weight * evidence."""
     scores = scratch.scores
     scores[:] = 0.0
     for row in range(scratch.used[ROWS]):
         weight, evidence = scratch.weights[row], scratch.evidence[row]
         for label in range(len(scores)):
             scores[label] += weight * evidence[label]
-    for label in range(len(scores)):
-        probabilities[label] = scores[label]
-    softmax(probabilities, scratch.lessons)
 
 
 @inner
@@ -47,7 +42,7 @@ def step(s: Statistics, scratch: Scratch, label: int, slope: float, h: float) ->
 
     w += Px * min(slope / (1 + hv), the longest step / v);   P -= Px x'P * h / (1 + hv)
 
-    Then each variance that is below the first grows by PROCESS_NOISE.
+    Then each variance that is below its first one grows by the rules' noise, or its share of that.
     """
     leads, spread = scratch.by_input[0][: len(s.weights)], scratch.by_input[1][: len(s.weights)]
     _leads(scratch, label, leads)
@@ -67,5 +62,5 @@ def step(s: Statistics, scratch: Scratch, label: int, slope: float, h: float) ->
         s.weights[first] += gain * own
         for second in range(len(spread)):
             covariance[second] -= shrink * (own * spread[second])
-        if covariance[first] < s.rules.first_variance:
-            covariance[first] += PROCESS_NOISE
+        if covariance[first] < s.first_variances[first]:
+            covariance[first] += s.rules.noise * (s.first_variances[first] / s.rules.first_variance)

@@ -1,7 +1,8 @@
 """A text that a person has corrected keeps that label, however much the label was doubted.
 
 Each such lesson is counted under two keys from a hash of all its features, so that another event
-is hardly ever taken for it.
+is hardly ever taken for it. Version 3 also *pins* the last few corrections that are not counted so:
+those of tables, and those from a source that is distrusted.
 """
 
 import math
@@ -10,17 +11,39 @@ from streamnb.jit import Floats, Ints, Words, inner, signed, times
 from streamnb.models.counts import KEYS, Counts, add, cell_of, find, has_room, most_cells, size_of
 
 CORRECTS_BELOW = 0.5  # the label's probability
+PINS = 32
+FINGERPRINT, LABEL = range(2)  # rows of `pinned`, whose columns come newest first
 _KEY = (1 << 25) - 1
 _MIX = 0x2545F4914F6CDD1D
 
 
 @inner
-def keys_of(features: Words) -> tuple[int, int]:
+def fingerprint(features: Words) -> int:
+    """Never 0."""
     state = signed(0)
     for at in range(len(features)):
         own = times(at << 32 | signed(features[at]), _MIX)
         state ^= times(own ^ own >> 32, _MIX)
-    return state >> 38 & _KEY, state >> 12 & _KEY
+    return state | 1
+
+
+@inner
+def _keys_of(fingerprint: int) -> tuple[int, int]:
+    return fingerprint >> 38 & _KEY, fingerprint >> 12 & _KEY
+
+
+@inner
+def pin(pinned: Ints, fingerprint: int, label: int) -> None:
+    for at in range(pinned.shape[1] - 1, -1, -1):
+        pinned[FINGERPRINT, at] = pinned[FINGERPRINT, at - 1] if at else fingerprint
+        pinned[LABEL, at] = pinned[LABEL, at - 1] if at else label
+
+
+@inner
+def unpin(pinned: Ints, fingerprint: int) -> None:
+    for at in range(pinned.shape[1]):
+        if pinned[FINGERPRINT, at] == fingerprint:
+            pinned[FINGERPRINT, at] = pinned[LABEL, at] = 0
 
 
 @inner
@@ -29,17 +52,20 @@ def can_count(copies: Counts, classes: int) -> bool:
 
 
 @inner
-def count(copies: Counts, features: Words, label: int, amount: int) -> None:
-    for key in keys_of(features):
+def count(copies: Counts, fingerprint: int, label: int, amount: int) -> None:
+    for key in _keys_of(fingerprint):
         add(copies, key, label, amount)
 
 
 @inner
-def corrected_to(copies: Counts, features: Words) -> int:
-    """The class that this very event was corrected to most often, or -1."""
+def corrected_to(copies: Counts, pinned: Ints, fingerprint: int) -> int:
+    """The class that this very event is pinned to, or was corrected to most often, or -1."""
+    for at in range(pinned.shape[1]):
+        if pinned[FINGERPRINT, at] == fingerprint:
+            return signed(pinned[LABEL, at])
     if copies.used[KEYS] == 0:
         return signed(-1)
-    (key, other_key), best, most = keys_of(features), signed(-1), 0
+    (key, other_key), best, most = _keys_of(fingerprint), signed(-1), 0
     entry = find(copies, key)
     for at in range(size_of(entry)):
         label, own = cell_of(copies.cells, entry, at)

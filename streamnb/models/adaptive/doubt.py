@@ -118,21 +118,22 @@ def slopes(p: float, doubt: Doubt, others: int) -> tuple[float, float]:
 
 @inner
 def note_label(
-    s: Statistics, scratch: Scratch, label: int, p: float, doubt: Doubt, trust: float
+    s: Statistics, scratch: Scratch, label: int, p: float, doubt: Doubt, news: float, trust: float
 ) -> None:
     """Count a person's label as wrong by 1 - r, for the classes that the event may be of.
 
     The combiner hedges against wrong labels before their rate is known, which would hide them. So
-    r is taken at odds that are raised to the power SHARPNESS.
+    r is taken at odds that are raised to the power SHARPNESS. `trust` is that in its source.
     """
     sharp = p**SHARPNESS / (p**SHARPNESS + (1 - p) ** SHARPNESS)
-    right, total, weight = chance_right(sharp, doubt), _blame(s, scratch, label), trust * _calm(s)
+    right, total = chance_right(sharp, doubt), _blame(s, scratch, label)
+    weight = news * trust * _calm(s)
     for other in range(len(s.lessons)):
         wrong = weight * (1 - right) * scratch.by_class[other] / max(total, 1e-300)
         for row in (WRONG, ALL):
             s.mislabelled[row, other] = s.mislabelled[row, other] * (1 - weight / MEMORY) + wrong
     s.mislabelled[ALL, label] += weight * right
-    s.surprise[0] += SURPRISE_STEP * (1 - p - s.surprise[0])
+    s.surprise[0] += SURPRISE_STEP * trust * (1 - p - s.surprise[0])
 
 
 @inner

@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.jit import Floats, Ints, Words, inner, kernel, signed
-from streamnb.models.adaptive import likeness
+from streamnb.models.adaptive import likeness, nearest, query
+from streamnb.models.adaptive.query import BASE, FOUND, OWN, ROW, SEARCHES
+from streamnb.models.adaptive.shelf import NOWHERE
 from streamnb.models.adaptive.statistics import (
     CLOCK,
     INPUT,
     OWNER,
     PAIRS,
     ROWS,
-    SCALES,
     Scratch,
     Statistics,
 )
@@ -29,7 +30,7 @@ from streamnb.models.adaptive.tokens import (
 from streamnb.models.adaptive.values import add_moments, catch_up, number_evidence
 from streamnb.models.adaptive.vectors import note_rows, vector_evidence
 from streamnb.models.counts import CLASS_BITS, cell_of, find, size_of
-from streamnb.models.evidence import ALIKE, PRIOR, VALUE_PAIRS, relative_to_best
+from streamnb.models.evidence import ALIKE, NEAREST, PRIOR, VALUE_PAIRS, relative_to_best
 from streamnb.models.explanation import FOR_FIRST, FOR_SECOND, ODDS
 from streamnb.models.fields import INPUT as FIRST_INPUT
 from streamnb.models.fields import KIND, SLOT, START, STOP, UNKNOWN, number_of
@@ -38,8 +39,9 @@ from streamnb.packing import CATEGORY, NUMBER, TEXT, VECTOR
 
 CLIP = -4.0  # of a number's evidence, relative to the best class
 _VECTOR_CLIP = -12.0
-PAIR_INPUT = SCALES  # the first inputs are the prior's, then these two,
-BIAS_INPUT = PAIR_INPUT + 2  # and then this one, from version 2 on
+# The first inputs are the prior's, one for each time scale. So many after those come the two of the
+# value pairs, and from version 2 on that of the bias.
+PAIR_INPUT, BIAS_INPUT = 0, 2
 
 
 class Scorer(NamedTuple):
@@ -78,6 +80,7 @@ def _start(scorer: Scorer, scratch: Scratch) -> None:
     A class that only the layer has is like the parent's smallest.
     """
     base, lessons, smallest = scorer.base, scratch.lessons, 0
+    scales = len(base.class_counts)
     set_rates(base, scratch.rates)
     for label in range(len(lessons)):
         scratch.overlaps[label] = 0.0
@@ -85,15 +88,15 @@ def _start(scorer: Scorer, scratch: Scratch) -> None:
         if lessons[smallest] == 0 or 0 < lessons[label] < lessons[smallest]:
             smallest = label if label < len(base.lessons) else smallest
     scratch.used[ROWS] = 0
-    _new_rows(scratch, base.weights, signed(0), signed(PRIOR), signed(SCALES))
+    _new_rows(scratch, base.weights, signed(0), signed(PRIOR), scales)
     for label in range(len(lessons)):
         like = smallest if scorer.is_layer and lessons[label] == 0 else label
         scratch.rates[label] = scratch.rates[like]
-        for scale in range(SCALES):
+        for scale in range(scales):
             scratch.evidence[scale, label] = math.log(base.class_counts[scale, like] + 0.01)
     if base.rules.version > 1:
-        _new_rows(scratch, base.weights, signed(BIAS_INPUT), signed(PRIOR), signed(1))
-        scratch.evidence[SCALES, 0] = 1.0
+        _new_rows(scratch, base.weights, scales + BIAS_INPUT, signed(PRIOR), signed(1))
+        scratch.evidence[scales, 0] = 1.0
     for label in range(len(scorer.columns)):
         lessons[scorer.columns[label]] += scorer.own.lessons[label]
 
@@ -117,11 +120,12 @@ def _number_rows(
         catch_up(base, slot)
     steps = base.history[CLOCK] - base.clocks[slot] if entry != 0 else 0
     own_steps = own.history[CLOCK] - own.clocks[own_slot] if own_entry != 0 else 0
-    for scale in range(SCALES):
+    for scale in range(len(rows)):
         for label in range(len(by_class)):
             by_class[label, 0] = by_class[label, 1] = by_class[label, 2] = 0.0
         add_moments(base.numbers, entry, scale, steps, scorer.columns[:0], by_class)
-        add_moments(own.numbers, own_entry, scale, own_steps, scorer.columns, by_class)
+        own_scale = min(scale, len(own.class_counts) - 1)
+        add_moments(own.numbers, own_entry, own_scale, own_steps, scorer.columns, by_class)
         number_evidence(by_class, value, rows[scale])
         relative_to_best(rows[scale], scratch.lessons, CLIP)
 
@@ -162,6 +166,28 @@ def _likeness_row(scorer: Scorer, scratch: Scratch) -> None:
 
 
 @inner
+def _nearest_rows(scorer: Scorer, features: Words, count: int, scratch: Scratch) -> None:
+    """A layer's lessons are often of one class, so they are only searched beside its parent's."""
+    asked, shelves = scratch.query, (scorer.base.shelf, scorer.own.shelf)
+    query.prepare(asked, features, shelves, (scratch.base_fields[:count], scratch.fields[:count]))
+    for search in range(asked.used[SEARCHES]):
+        about = asked.searches[search]
+        if about[BASE] == NOWHERE:
+            continue
+        for side in range(2 if scorer.is_layer and about[OWN] != NOWHERE else 1):
+            query.measure(asked, search, shelves[side], side)
+            nearest.select(asked, search, shelves[side].used[0], side)
+        inputs = (
+            scorer.base.shelf.inputs[about[BASE]],
+            signed(NEAREST),
+            signed(nearest.NEAREST_ROWS),
+        )
+        about[ROW] = scratch.used[ROWS]
+        rows = scratch.evidence[_new_rows(scratch, scorer.base.weights, *inputs)]
+        nearest.weigh(asked.neighbours[search][: about[FOUND]], shelves, scorer.columns, rows)
+
+
+@inner
 def fill_evidence(scorer: Scorer, features: Words, count: int, scratch: Scratch) -> None:
     """Fill the scratch's rows, once the event's `count` fields are located there."""
     fields, base_fields = scratch.fields[:count], scratch.base_fields[:count]
@@ -171,17 +197,19 @@ def fill_evidence(scorer: Scorer, features: Words, count: int, scratch: Scratch)
         features, fields, base_fields, scratch.keys, scratch.pairs
     )
     if pairs > 0:
-        inputs = signed(PAIR_INPUT), signed(VALUE_PAIRS), signed(2)
+        inputs = len(scorer.base.class_counts) + PAIR_INPUT, signed(VALUE_PAIRS), signed(2)
         rows = scratch.evidence[_new_rows(scratch, scorer.base.weights, *inputs)]
         scale = token_scale(signed(CATEGORY), pairs)
         _token_rows(tables, signed(TEXT), scratch.pairs[:pairs], scale, rows)
     for position in range(count):
         field, weights = base_fields[position], scorer.base.weights
+        scales = len(scorer.base.class_counts)
         if field[SLOT] == UNKNOWN:
             field, weights = fields[position], scorer.own.weights
+            scales = len(scorer.own.class_counts)
         if field[SLOT] == UNKNOWN:
             continue
-        size = SCALES if field[KIND] == NUMBER else 2
+        size = scales if field[KIND] == NUMBER else 2
         rows = scratch.evidence[_new_rows(scratch, weights, field[FIRST_INPUT], position, size)]
         words = features[field[START] : field[STOP]]
         if field[KIND] == NUMBER:
@@ -190,6 +218,7 @@ def fill_evidence(scorer: Scorer, features: Words, count: int, scratch: Scratch)
             _vector_rows(scorer, scratch, position, words, rows)
         else:
             _token_rows(tables, field[KIND], words, token_scale(field[KIND], len(words)), rows)
+    _nearest_rows(scorer, features, count, scratch)
     _likeness_row(scorer, scratch)
 
 

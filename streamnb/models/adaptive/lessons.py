@@ -26,6 +26,7 @@ from streamnb.models.protocol import CORROBORATED
 from streamnb.packing import NUMBER
 
 # A contribution: the clock after the lesson, or 0 if it did not move the clock; and its weight.
+# From version 3 on, only a lesson of a distrusted source does not. It adds nothing but its tokens.
 WHEN, AMOUNT = range(2)
 SUSPECT, CORRECTS = 1 << 32, 1 << 33  # added to the weight
 OVERLAP_SHIFT, _MOST_OVERLAP = 34, 2.0**29 - 1  # above those: its part of T in likeness.py
@@ -38,8 +39,11 @@ class Lesson(NamedTuple):
     label: int
     column: int  # of its class in the scratch
     standing: int
-    p: float  # that the combiner gave its class
-    corrects: bool  # see copies.py
+    source: int  # its key
+    place: int
+    fingerprint: int  # see copies.py
+    is_text: bool
+    corrects: bool  # it goes against the verdict
 
 
 @inner
@@ -54,9 +58,9 @@ def _surprise(scratch: Scratch, column: int, temperature: float) -> float:
 
 @inner
 def weight_of(s: Statistics, scratch: Scratch, lesson: Lesson, belief: float) -> int:
-    """min(the surprise at temperature 2 + softer / R, 1 - lighter / R) * belief, for R rivals."""
+    """min(the surprise at `temperature` + softer / R, 1 - lighter / R) * belief, for R rivals."""
     others = rivals(s.lessons)
-    surprise = _surprise(scratch, lesson.column, 2 + s.rules.softer / others)
+    surprise = _surprise(scratch, lesson.column, s.rules.temperature + s.rules.softer / others)
     if not surprise > _LEAST_WEIGHT:
         return signed(0)
     if lesson.standing == CORROBORATED:
@@ -120,9 +124,11 @@ def add_to_scales(s: Statistics, features: Words, fields: Ints, label: int) -> i
     """Add a lesson to the priors, and to the short time scales of its numbers. Returns WHEN."""
     s.class_counts[0, label] += 1
     # People label texts a folder at a time, so there a run of one class is one piece of news.
-    if has_text(fields) and s.history[RUN] > 1:
+    if s.rules.version < 3 and has_text(fields) and s.history[RUN] > 1:
         return signed(0)
     s.history[CLOCK] += 1
+    if not s.rules.recency:
+        return signed(s.history[CLOCK])
     for scale in range(1, SCALES):
         for other in range(len(s.lessons)):
             s.class_counts[scale, other] *= DECAY[scale]
@@ -149,10 +155,14 @@ def unlearn(
     scratch.used[PAIRS] = pair_values(features, fields, fields, scratch.keys, scratch.pairs)
     count_tokens(s, scratch, features, fields, label, -(amount % SUSPECT))
     s.overlaps[label] = max(s.overlaps[label] - (amount >> OVERLAP_SHIFT), 0)
+    fingerprint = copies.fingerprint(features)
+    copies.unpin(s.pinned, fingerprint)
     if amount & CORRECTS:
-        copies.count(s.copies, features, label, signed(-1))
+        copies.count(s.copies, fingerprint, label, signed(-1))
+    if s.rules.version > 2 and when == 0:
+        return
     s.class_counts[0, label] = max(s.class_counts[0, label] - 1, 0.0)
-    for scale in range(1, SCALES if 0 < when <= s.history[CLOCK] else 0):
+    for scale in range(1, len(s.class_counts) if 0 < when <= s.history[CLOCK] else 0):
         left = DECAY[scale] ** float(s.history[CLOCK] - when)
         s.class_counts[scale, label] = max(s.class_counts[scale, label] - left, 0.0)
         for field in fields:

@@ -1,59 +1,31 @@
 """The adaptive model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.jit import Floats, Ints, Words
 from streamnb.log.spec import ModelSpec
-from streamnb.models import counts, protocol
-from streamnb.models.adaptive import evidence, lessons, steps
-from streamnb.models.adaptive.evidence import BIAS_INPUT, PAIR_INPUT, Scorer
+from streamnb.models import counts, numbers, protocol, stored
+from streamnb.models.adaptive import by_class, copies, digests, lessons, shelf, sources, steps
+from streamnb.models.adaptive.evidence import Scorer
+from streamnb.models.adaptive.inputs import Inputs
 from streamnb.models.adaptive.lessons import AMOUNT, SUSPECT, WHEN
-from streamnb.models.adaptive.statistics import (
-    CLOCK,
-    MAX_INPUTS,
-    OWNER,
-    RULES,
-    SCALES,
-    Statistics,
-    new_scratch,
-    shared_scratch,
-)
-from streamnb.models.adaptive.values import catch_up
-from streamnb.models.base import CONTRIBUTION, Base, Size, Steps, move_column
-from streamnb.models.digest import checksum
-from streamnb.models.evidence import CORRECTED, SCORE_ONLY, batch_of
+from streamnb.models.adaptive.statistics import CLOCK, SCALES, Statistics, shared_scratch
+from streamnb.models.adaptive.versions import rules_of
+from streamnb.models.adaptive.weighing import weigh
+from streamnb.models.base import CONTRIBUTION, Base, Kernel, Size
+from streamnb.models.evidence import NO_PLACE
 from streamnb.models.explanation import Weighed
+from streamnb.models.protocol import SourceTrust
 from streamnb.models.stored import check_table, require
-from streamnb.packing import CATEGORY, NUMBER, TAGS, TEXT, VECTOR, Field
+from streamnb.packing import TAGS, TEXT, Field
+from streamnb.readings import SPAM
 
-# The combiner's inputs with their first weights: those of a field of each kind, and of no field.
-PRIOR, PAIRS, BIAS = "(prior)", "(value pairs)", "(bias)"
-_SINCE_1: dict[int | str, dict[str, float]] = {
-    PRIOR: {"for ever": 0.3, "200 lessons": 0.0, "10 lessons": 0.0},
-    PAIRS: {"shared": 0.15, "exclusive": 0.15},
-    BIAS: {},
-    NUMBER: {"for ever": 0.3, "200 lessons": 0.0, "10 lessons": 0.0},
-    CATEGORY: {"shared": 0.5, "exclusive": 0.5},
-    TAGS: {"shared": 0.5, "exclusive": 0.5},
-    TEXT: {"shared": 0.5, "exclusive": 0.7},
-    VECTOR: {"direction": 0.4, "distance": 0.3},
-}
-INPUTS: dict[int, dict[int | str, dict[str, float]]] = {
-    1: _SINCE_1,
-    2: _SINCE_1
-    | {
-        PRIOR: _SINCE_1[PRIOR] | {"for ever": 0.15},
-        BIAS: {"first class": 0.0},
-        TEXT: {"shared": 0.75, "exclusive": 0.55},
-    },
-}
-JUNK = "spam"  # the class whose verdict loses a message
-_BY_CLASS = "class_weights", "class_tokens", "class_counts", "mislabelled", "overlaps"
+_SINCE_3 = "pinned", "shelf.", "sources."  # the arrays that older versions do not store
 _ALONE = np.zeros(0, np.int64)
 
 
@@ -62,25 +34,28 @@ class Model(Base):
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
-        self._inputs = INPUTS[spec.version]
-        self._first_weights = [
-            w for own in (PRIOR, PAIRS, BIAS) for w in self._inputs[own].values()
-        ]
-        self._last_input: dict[int, int] = {}  # by kind of field
+        rules = rules_of(spec)
+        scales = SCALES if rules.recency else 1
+        self._inputs = Inputs(rules)
+        self._source_names: set[str] = set()  # at least those whose keys are in `sources`
         self.statistics = Statistics(
-            **self._common(SCALES),
-            rules=RULES[spec.version],
+            **self._common(scales),
+            rules=rules,
             clocks=np.zeros(0, np.int64),
             history=np.zeros(4, np.int64),
             class_weights=np.zeros(0, np.int64),
             class_tokens=np.zeros(0, np.int64),
-            class_counts=np.zeros((SCALES, 0)),
+            class_counts=np.zeros((scales, 0)),
             weights=np.zeros(0),
             covariance=np.zeros((0, 0)),
             mislabelled=np.zeros((2, 0)),
             surprise=np.zeros(1),
             copies=counts.empty_counts(),
             overlaps=np.zeros(0, np.int64),
+            first_variances=np.zeros(0),
+            pinned=np.zeros((2, copies.PINS if spec.version > 2 else 0), np.int64),
+            shelf=shelf.empty_shelf(),
+            sources=sources.no_sources(),
         )
         self._grow_combiner()
 
@@ -91,57 +66,75 @@ class Model(Base):
     def is_suspect(self, contribution: bytes) -> bool:
         return bool(int.from_bytes(contribution[8 * AMOUNT :], "little") & SUSPECT)
 
+    def unlearn(self, features: bytes, label: str, contribution: bytes) -> None:
+        super().unlearn(features, label, contribution)
+        if self.spec.version > 2 and (kept := by_class.worth_keeping(self.statistics.lessons)):
+            widths = [place.width for place in self.fields.values() if place.width]
+            self.statistics = by_class.only(self.statistics, kept, widths)
+            self._name_classes([self.classes[index] for index in kept])
+
+    def source_trust(self) -> dict[str, SourceTrust]:
+        return sources.trust_by_name(self.statistics.sources, self._source_names)
+
+    def forget_source(self, source: str) -> None:
+        self._source_names.discard(source)
+        sources.forget(self.statistics.sources, source)
+
+    def forget_places(self) -> None:
+        self.statistics.shelf.lessons[shelf.PLACE] = NO_PLACE
+
     def summary(self) -> dict[str, Any]:
-        weights, first = self.statistics.weights.tolist(), self._first_weights
-        moved = {name: weights[at] for name, at in self._named_inputs() if weights[at] != first[at]}
+        weights, first = self.statistics.weights.tolist(), self._inputs.first_weights
+        named = self._inputs.named(self.fields)
+        moved = {name: weights[at] for name, at in named if weights[at] != first[at]}
         return super().summary() | {"weights": moved}
 
     def describe(self) -> dict[str, Any]:
-        weights = self.statistics.weights.tolist()
-        return super().describe() | {"weights": {n: weights[at] for n, at in self._named_inputs()}}
+        weights, named = self.statistics.weights.tolist(), self._inputs.named(self.fields)
+        return super().describe() | {"weights": {name: weights[at] for name, at in named}}
 
     def digest(self) -> str:
         """It depends on the order of the lessons, as the model does."""
-        s = self.statistics
         whole = self._digest([])
-        since_2 = [s.numbers.moments[: s.numbers.used[0]], s.clocks, s.mislabelled, s.surprise]
-        since_2 += [s.overlaps, np.array([checksum(s.copies, self.classes)], np.uint64)]
-        for arrays in (
-            [s.history, s.class_weights, s.class_counts],
-            self._dense_moments() if self.spec.version == 1 else since_2,
-            [s.weights, s.covariance],
-        ):
-            for array in arrays:
-                whole.update(array)
+        for array in digests.arrays_of(self.statistics, self.classes):
+            whole.update(array)
         return str(whole.hexdigest()[:32])
 
     def dump(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         facts, arrays = super().dump()
+        if self.spec.version > 2:
+            return facts | {"sources": list(self.source_trust())}, arrays
         if self.spec.version == 1:  # whose scoring lets these catch up
             arrays |= {name: arrays[name].copy() for name in ("clocks", "numbers.moments")}
-        return facts, arrays
+        return facts, {name: arrays[name] for name in arrays if not name.startswith(_SINCE_3)}
 
-    def _dense_moments(self) -> Iterator[Floats]:
-        """As version 1 was first kept, and so hashed: by slot, with spare slots at the end."""
-        s, slots = self.statistics, 0
-        while slots < len(s.clocks):
-            slots = (slots + 1) * 5 // 4
-        places = np.zeros(len(self.classes), np.int64)
-        for slot in range(slots):
-            dense = np.zeros((SCALES, len(self.classes), 3))
-            if counts.gather(s.numbers.places, slot, places):
-                catch_up(s, slot)
-                dense[:, places > 0] = s.numbers.moments[places[places > 0] - 1].swapaxes(0, 1)
-            yield dense
+    def load(self, facts: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Self:
+        self._source_names = set(facts.get("sources", ()))
+        require(all(isinstance(name, str) for name in self._source_names), "a source's name")
+        return super().load(facts, arrays)
 
-    def _named_inputs(self) -> Iterator[tuple[str, int]]:
-        owners: list[tuple[str, int, int | str]] = [(PRIOR, 0, PRIOR), (PRIOR, BIAS_INPUT, BIAS)]
-        if any(field.kind < TEXT for field in self.fields):
-            owners.append((PAIRS, PAIR_INPUT, PAIRS))
-        owners += [(field.name, place.input, field.kind) for field, place in self.fields.items()]
-        for name, first, kind in owners:
-            for at, part in enumerate(self._inputs[kind], first):
-                yield f"{name}, {part}", at
+    def _fill(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        empty = self.statistics
+        if self.spec.version < 3:
+            fresh = stored.arrays_of(empty)
+            arrays = {
+                **arrays,
+                **{name: fresh[name] for name in fresh if name.startswith(_SINCE_3)},
+            }
+        super()._fill(arrays)
+        shelf.check(self.statistics.shelf, empty.shelf)
+
+    def _source_keys(self, names: Sequence[str], labels: Sequence[str | None]) -> list[int] | None:
+        """A layer is one user's taste, which nobody is to judge."""
+        if self.spec.version < 3 or self.spec.parent is not None or not any(labels):
+            return None
+        if len(self._source_names) > 4 * sources.MOST_SOURCES:
+            self._source_names = set(self.source_trust())
+        distinct, s = set(names), self.statistics
+        self._source_names |= distinct
+        if (grown := sources.with_room(s.sources, len(distinct))) is not s.sources:
+            self.statistics = s._replace(sources=grown)
+        return list(map(sources.key_of, names))
 
     def _scorer(self, parent: protocol.Model | None) -> tuple[list[str], Scorer]:
         """A layer stands alone until it has an adaptive parent that knows two classes."""
@@ -154,39 +147,27 @@ class Model(Base):
                 return classes, Scorer(s, parent.statistics, columns, True)
         return self.classes, Scorer(s, s, _ALONE, False)
 
-    def _kernel(self, parent: protocol.Model | None, size: Size) -> tuple[list[str], Steps]:
+    def _kernel(self, parent: protocol.Model | None, size: Size) -> tuple[list[str], Kernel]:
         classes, scorer = self._scorer(parent)
-        junk = classes.index(JUNK) if JUNK in classes else -1
+        junk = classes.index(SPAM) if SPAM in classes else -1
         return classes, partial(steps.run, scorer, shared_scratch(len(classes), *size), junk)
 
     def _weigh(self, words: Words, parent: protocol.Model | None) -> Weighed | None:
         classes, scorer = self._scorer(parent)
-        if np.count_nonzero(scorer.base.lessons) < 2:
-            return None
-        scratch = new_scratch(len(classes), *Size.of(words))
-        steps.run(
-            scorer, scratch, -1, batch_of([words.tobytes()], [SCORE_ONLY], None, len(classes)), 0
-        )
-        rows, pairs = scratch.used.tolist()
-        rows += scratch.rows[rows, OWNER].item() == CORRECTED
-        owners = scratch.rows[:rows, OWNER].tolist()
+        return weigh(scorer, classes, words) if np.count_nonzero(scorer.base.lessons) > 1 else None
 
-        def trace(owner: int, tokens: Words, pair: tuple[int, int]) -> Floats:
-            traced = np.zeros((len(tokens), 3))
-            evidence.trace(scorer, scratch, owners.index(owner), tokens, pair, traced)
-            return traced
-
-        weighed = scratch.weights[:rows, None] * scratch.evidence[:rows]
-        return Weighed(classes, scratch.lessons, owners, weighed, scratch.pairs[:pairs], trace)
-
-    def _weights(self, contributions: Sequence[bytes]) -> Floats:
+    def _weights(self, contributions: Sequence[bytes]) -> tuple[Floats, Ints]:
         whole = np.array(contributions, f"S{CONTRIBUTION.itemsize}")  # which pads the empty ones
-        return (whole.view(np.int64)[AMOUNT::2] % SUSPECT).astype(float)
+        words = whole.view(np.int64)
+        return (words[AMOUNT::2] % SUSPECT).astype(float), words[WHEN::2]
 
     def _subtract(self, words: Words, fields: Ints, label: int, contribution: list[int]) -> None:
-        scratch = shared_scratch(1, *Size.of(words))
-        when, amount = contribution[WHEN], contribution[AMOUNT]
-        lessons.unlearn(self.statistics, scratch, words, fields, label, when, amount)
+        s, when, amount = self.statistics, contribution[WHEN], contribution[AMOUNT]
+        if when or self.spec.version < 3:
+            numbers.unlearn(s.numbers, words, fields, label)
+        lessons.unlearn(s, shared_scratch(1, *Size.of(words)), words, fields, label, when, amount)
+        if s.shelf.used[0] and len(slots := shelf.slots_with(s.shelf, shelf.WHEN, when)):
+            shelf.remove(s.shelf, slots)
 
     def _make_room(self, words: Words) -> None:
         """For a good part of its tokens. If that is too little, the kernel stops again."""
@@ -195,25 +176,25 @@ class Model(Base):
         self.statistics = s._replace(
             counts=counts.with_room(s.counts, len(words) // 2 + 1, len(words) // 4 + 4 * classes),
             copies=counts.with_room(s.copies, 2, counts.most_cells(s.copies, 2, classes)),
+            shelf=shelf.with_room(s.shelf),
         )
 
-    def _input_for(self, field: Field) -> int:
-        if len(self._first_weights) < MAX_INPUTS or field.kind not in self._last_input:
-            self._last_input[field.kind] = len(self._first_weights)
-            self._first_weights += self._inputs[field.kind].values()
-        return self._last_input[field.kind]
+    def _input_for(self, field: Field, slot: int, width: int) -> int:
+        if self.spec.version > 2 and field.kind not in (TEXT, TAGS):
+            grown, space = shelf.with_field(self.statistics.shelf, slot, width)
+            if space != shelf.NOWHERE and grown.inputs[space] == shelf.NOWHERE:
+                grown.inputs[space] = self._inputs.add_space(
+                    None if space == shelf.TABLE else field
+                )
+            self.statistics = self.statistics._replace(shelf=grown)
+        return self._inputs.add_field(field)
 
     def _move_class(self, label: int, heir: int | None) -> None:
-        s, classes = self.statistics, len(self.classes)
-        for name in _BY_CLASS:
-            move_column(getattr(s, name), label, heir)
-        self.statistics = s._replace(
-            counts=counts.move_class(s.counts, classes, label, heir),
-            copies=counts.move_class(s.copies, classes, label, heir),
-        )
+        self.statistics = by_class.moved(self.statistics, label, heir)
 
     def _grow_classes(self, extra: int) -> None:
-        self._lengthen(extra, *_BY_CLASS)
+        self._lengthen(extra, *by_class.ARRAYS)
+        self.statistics = by_class.fitted(self.statistics)
 
     def _grow_fields(self, token_slots: int, number_slots: int) -> None:
         self._lengthen(number_slots - len(self.statistics.clocks), "clocks")
@@ -221,10 +202,15 @@ class Model(Base):
 
     def _grow_combiner(self) -> None:
         s, old = self.statistics, len(self.statistics.weights)
-        if new := self._first_weights[old:]:
-            covariance = s.rules.first_variance * np.eye(old + len(new))
+        if new := self._inputs.first_weights[old:]:
+            variances = np.array(self._inputs.first_variances)
+            covariance = np.diag(variances)
             covariance[:old, :old] = s.covariance
-            self.statistics = s._replace(weights=np.append(s.weights, new), covariance=covariance)
+            self.statistics = s._replace(
+                weights=np.append(s.weights, new),
+                covariance=covariance,
+                first_variances=variances,
+            )
 
     def _check(self) -> None:
         s = self.statistics
@@ -241,3 +227,10 @@ class Model(Base):
         )
         require(all(array.min(initial=0) >= 0 for array in counted), "a count is below 0")
         require(s.clocks.max(initial=0) <= s.history[CLOCK], "the clocks")
+        pinned = s.pinned[copies.LABEL]
+        require(
+            0 <= pinned.min(initial=0) <= pinned.max(initial=0) < max(len(self.classes), 1),
+            "the pins",
+        )
+        require(0 <= s.sources.totals[sources.USED] <= len(s.sources.table), "the sources")
+        require(len(s.sources.table) <= sources.MOST_SOURCES, "the sources")

@@ -1,4 +1,4 @@
-"""The arrays that are an adaptive model, and how its versions differ."""
+"""The arrays that are an adaptive model."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -6,6 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.jit import Floats, Ints, Words
+from streamnb.models.adaptive.nearest import NEAREST_ROWS
+from streamnb.models.adaptive.query import Query, new_query
+from streamnb.models.adaptive.shelf import SPACES, Shelf
+from streamnb.models.adaptive.sources import Sources
+from streamnb.models.adaptive.versions import Rules
 from streamnb.models.counts import Counts
 from streamnb.models.fields import COLUMNS
 from streamnb.models.keys import REACH, Spaces
@@ -13,37 +18,13 @@ from streamnb.models.numbers import Numbers
 
 UNIT = 1 << 16  # a lesson's full weight: counts are integers, so that subtraction is exact
 DECAY = (1.0, 0.5 ** (1 / 200), 0.5 ** (1 / 10))  # of each time scale, for a step of the clock
-SCALES = len(DECAY)
+SCALES = len(DECAY)  # with recency. Without, there is only the first.
 # `history`: how often the time scales have decayed, the last lesson's class, how many in a row had
 # it, and how often a lesson went back to a known class after another.
 CLOCK, LAST, RUN, RETURNS = range(4)
 MAX_INPUTS = 200  # a step of the combiner costs their square, so later fields share their weights
 INPUT, OWNER = range(2)
 ROWS, PAIRS = range(2)
-
-
-class Rules(NamedTuple):
-    """Version 1 is version 2 with other constants, and some parts switched off."""
-
-    version: int
-    keener: float = 0.0  # see `tokens.set_rates`
-    softer: float = 0.0  # and
-    lighter: float = 0.0  # see `lessons.weight_of`
-    first_variance: float = 0.6  # of the combiner's weights
-    longest_step: float = 1.5  # of the combiner, in log odds
-
-
-RULES = {
-    1: Rules(version=1),
-    2: Rules(
-        version=2,
-        keener=9.0,
-        softer=0.5,
-        lighter=0.4,
-        first_variance=0.5,
-        longest_step=2.0,
-    ),
-}
 
 
 class Statistics(NamedTuple):
@@ -66,6 +47,10 @@ class Statistics(NamedTuple):
     surprise: Floats  # (1) see doubt.py
     copies: Counts  # see copies.py
     overlaps: Ints  # (K) of a layer's lessons: see likeness.py
+    first_variances: Floats  # (inputs)
+    pinned: Ints  # see copies.py. This and the next two are empty before version 3.
+    shelf: Shelf
+    sources: Sources
 
 
 class Scratch(NamedTuple):
@@ -86,6 +71,7 @@ class Scratch(NamedTuple):
     lessons: Ints  # (K) of the model and its parent
     rates: Floats  # (K) see tokens.py
     scores: Floats  # (K) the combiner's, before the softmax
+    combined: Floats  # (K) and after it, for a lesson
     by_class: Floats  # (K)
     overlaps: Floats  # (K) the event's: see likeness.py
     cells: Ints  # (K) a token's, of a layer and its parent together
@@ -93,10 +79,11 @@ class Scratch(NamedTuple):
     first_rows: Ints  # (2, K) and
     overall: Floats  # (numbers, 2): see vectors.py
     by_input: Floats  # (2, inputs)
+    query: Query
 
 
 def new_scratch(classes: int, fields: int, words: int) -> Scratch:
-    rows = SCALES * (fields + 3)
+    rows = SCALES * (fields + 3) + NEAREST_ROWS * SPACES
     return Scratch(
         fields=np.zeros((fields, COLUMNS), np.int64),
         base_fields=np.zeros((fields, COLUMNS), np.int64),
@@ -109,6 +96,7 @@ def new_scratch(classes: int, fields: int, words: int) -> Scratch:
         lessons=np.zeros(classes, np.int64),
         rates=np.zeros(classes),
         scores=np.zeros(classes),
+        combined=np.zeros(classes),
         by_class=np.zeros(classes),
         overlaps=np.zeros(classes),
         cells=np.zeros(classes, np.int64),
@@ -116,6 +104,7 @@ def new_scratch(classes: int, fields: int, words: int) -> Scratch:
         first_rows=np.zeros((2, classes), np.int64),
         overall=np.zeros((words // 2, 2)),
         by_input=np.zeros((2, 2 * MAX_INPUTS)),
+        query=new_query(),
     )
 
 

@@ -17,7 +17,7 @@ _FAINTEST = 1e-30  # a weight decays no further, so a class that is long gone ke
 
 @inner
 def _left(weight: float, scale: int, steps: int) -> float:
-    if steps <= 0 or weight <= _FAINTEST:
+    if scale == 0 or steps <= 0 or weight <= _FAINTEST:
         return 1.0
     return float(max(DECAY[scale] ** float(steps), _FAINTEST / weight))
 

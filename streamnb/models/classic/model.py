@@ -7,8 +7,8 @@ import numpy as np
 
 from streamnb.jit import Floats, Ints, Words
 from streamnb.log.spec import ModelSpec
-from streamnb.models import protocol
-from streamnb.models.base import Base, Size, Steps
+from streamnb.models import numbers, protocol
+from streamnb.models.base import Base, Kernel, Size
 from streamnb.models.classic import evidence, lessons, steps
 from streamnb.models.classic.statistics import (
     BERNOULLI,
@@ -19,7 +19,7 @@ from streamnb.models.classic.statistics import (
     shared_scratch,
 )
 from streamnb.models.counts import count_pages, counts_of, empty_counts, move_class
-from streamnb.models.evidence import SCORE_ONLY, batch_of
+from streamnb.models.evidence import SCORE_ONLY, events_of
 from streamnb.models.explanation import Weighed
 from streamnb.models.stored import check_table, require
 from streamnb.packing import Field
@@ -55,7 +55,7 @@ class Model(Base):
     def subtracts_exactly(self) -> bool:
         return True
 
-    def _kernel(self, parent: protocol.Model | None, size: Size) -> tuple[list[str], Steps]:
+    def _kernel(self, parent: protocol.Model | None, size: Size) -> tuple[list[str], Kernel]:
         scratch = shared_scratch(len(self.classes), size.fields)
         return self.classes, partial(steps.run, self.statistics, scratch)
 
@@ -64,7 +64,7 @@ class Model(Base):
         if np.count_nonzero(s.lessons) < 2:
             return None
         scratch = new_scratch(len(self.classes), Size.of(words).fields)
-        steps.run(s, scratch, batch_of([words.tobytes()], [SCORE_ONLY], None, len(s.lessons)), 0)
+        steps.run(s, scratch, events_of([words.tobytes()], [SCORE_ONLY], len(s.lessons)), 0)
 
         def trace(owner: int, tokens: Words, pair: tuple[int, int]) -> Floats:
             traced = np.zeros((len(tokens), 3))
@@ -76,6 +76,7 @@ class Model(Base):
         return Weighed(self.classes, s.lessons, owners, weighed, words[:0], trace)
 
     def _subtract(self, words: Words, fields: Ints, label: int, contribution: list[int]) -> None:
+        numbers.unlearn(self.statistics.numbers, words, fields, label)
         if self.statistics.variant == BERNOULLI:  # a count that falls may make a new level
             self.statistics = lessons.with_room(self.statistics, len(words), 0)
         scratch = shared_scratch(len(self.classes), Size().fields)

@@ -10,7 +10,7 @@ from streamnb.models.evidence import (
     LACKING,
     SCORE_ONLY,
     SUPPORT,
-    Batch,
+    Events,
     softmax,
     span_of,
     support,
@@ -21,13 +21,13 @@ from streamnb.models.protocol import BLIND, ENOUGH, NOT_IN_FORCE
 
 @direct
 @kernel
-def run(s: Statistics, scratch: Scratch, batch: Batch, first: int) -> int:
+def run(s: Statistics, scratch: Scratch, events: Events, first: int) -> int:
     """Score each event from `first` on, and then learn it if it has a label."""
-    for event in range(first, len(batch.probabilities)):
-        features, label = batch.words[span_of(batch, event)], batch.given[LABEL, event]
+    for event in range(first, len(events.probabilities)):
+        features, label = events.words[span_of(events, event)], events.given[LABEL, event]
         if field_count(features) > len(scratch.fields):
             return event
-        fields, p = scratch.fields[: field_count(features)], batch.probabilities[event]
+        fields, p = scratch.fields[: field_count(features)], events.probabilities[event]
         locate(s.directory, features, fields)
         if label != SCORE_ONLY and not (
             lessons.has_room(s, len(features), len(fields))
@@ -42,10 +42,10 @@ def run(s: Statistics, scratch: Scratch, batch: Batch, first: int) -> int:
         for other in range(len(p)):
             if s.lessons[other] == 0:
                 p[other] = NOT_IN_FORCE
-        batch.found[SUPPORT, event] = support(s.lessons)
-        batch.found[LACKING, event] = ENOUGH if knows_any(fields) else BLIND
+        events.found[SUPPORT, event] = support(s.lessons)
+        events.found[LACKING, event] = ENOUGH if knows_any(fields) else BLIND
         if label != SCORE_ONLY:
             s.lessons[label] += 1
             numbers.learn(s.numbers, features, fields, label)
             lessons.update(s, features, fields, label, signed(1), scratch)
-    return len(batch.probabilities)
+    return len(events.probabilities)

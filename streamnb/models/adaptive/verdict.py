@@ -1,0 +1,89 @@
+"""From the combiner's scores to what a prediction says: its probabilities, and what it lacks."""
+
+from streamnb.jit import Floats, Ints, inner, kernel, signed
+from streamnb.models.adaptive import copies, doubt
+from streamnb.models.adaptive.evidence import Scorer
+from streamnb.models.adaptive.metric import is_out_of_reach
+from streamnb.models.adaptive.nearest import DISTANCE
+from streamnb.models.adaptive.query import BASE, FOUND, SEARCHES
+from streamnb.models.adaptive.statistics import OWNER, ROWS, Scratch
+from streamnb.models.evidence import CORRECTED, PRIOR, relative_to_best, softmax, support
+from streamnb.models.protocol import ENOUGH, UNFAMILIAR
+
+_SURE, _SURER = 10.0, 12.0  # log odds
+
+
+@kernel
+def temper(scores: Floats, lessons: Ints) -> None:
+    """No amount of evidence supports odds past all experience, so a lead levels off:
+
+    x above 10 becomes 10 + 12y / (12 + y), for y = x - 10. That keeps the order of the leads.
+    """
+    relative_to_best(scores, lessons, -1e300)
+    for label in range(len(scores)):
+        excess = -scores[label] - _SURE
+        if excess > 0:
+            scores[label] = -_SURE - _SURER * excess / (_SURER + excess)
+
+
+@inner
+def _corrected_column(scorer: Scorer, scratch: Scratch, fingerprint: int) -> int:
+    """The class that this very event was corrected to, in a layer or else in its base. Or -1."""
+    column = signed(-1)
+    for side in range(1 + scorer.is_layer):
+        s = scorer.base if side else scorer.own
+        label = copies.corrected_to(s.copies, s.pinned, fingerprint)
+        if label >= 0 and column < 0:
+            column = scorer.columns[label] if scorer.is_layer and not side else label
+    return column if column >= 0 and scratch.lessons[column] > 0 else signed(-1)
+
+
+@inner
+def _is_unfamiliar(scorer: Scorer, scratch: Scratch) -> bool:
+    """Whether it lies far from all lessons or, where none are searched, has no known token."""
+    query = scratch.query
+    for search in range(query.used[SEARCHES]):
+        if query.searches[search, FOUND] and is_out_of_reach(
+            scorer.base.shelf, query.searches[search, BASE], query.neighbours[search, 0, DISTANCE]
+        ):
+            return True
+    for row in range(scratch.used[ROWS]):
+        for label in range(len(scratch.scores) if scratch.rows[row, OWNER] != PRIOR else 0):
+            if scratch.evidence[row, label] != 0:
+                return False
+    return bool(query.used[SEARCHES] == 0)
+
+
+@inner
+def decide(
+    scorer: Scorer, scratch: Scratch, fingerprint: int, is_text: bool, junk: int, p: Floats
+) -> int:
+    """Write the probabilities, and return what is lacking, for an event with a known field.
+
+    A correction of this very event goes into a row past the combiner's. Without a fingerprint, none
+    is looked for.
+    """
+    version, row, extra = scorer.own.rules.version, scratch.used[ROWS], 0.0
+    corrected = _corrected_column(scorer, scratch, fingerprint) if fingerprint else signed(-1)
+    if corrected >= 0:
+        odds = doubt.odds_of_label(scorer.own)
+        extra = copies.boost(scratch.scores, scratch.lessons, corrected, odds)
+    for label in range(len(p)):
+        scratch.evidence[row, label] = extra if label == corrected else 0.0
+        p[label] = scratch.scores[label] + scratch.evidence[row, label]
+    scratch.rows[row, OWNER], scratch.weights[row] = CORRECTED if extra > 0 else 0, 1.0
+    if version > 2:
+        temper(p, scratch.lessons)
+    softmax(p, scratch.lessons)
+    if version > 2 and support(scratch.lessons) == 0:
+        # The only class is not certain: the next lesson may bring another (Laplace's rule).
+        for label in range(len(p)):
+            p[label] *= (scratch.lessons[label] + 1) / (scratch.lessons[label] + 2)
+    if corrected >= 0:
+        return signed(ENOUGH)
+    lacking = signed(ENOUGH)
+    if is_text:
+        lacking = doubt.lacking(scratch.scores, scratch.lessons, scorer.base.lessons, junk)
+    if version > 2 and lacking == ENOUGH and _is_unfamiliar(scorer, scratch):
+        return signed(UNFAMILIAR)
+    return lacking
