@@ -67,6 +67,7 @@ def load(encoder: Encoder) -> "Network":
 
 class Network:
     def __init__(self, tokenizer: bytes, network: bytes) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports its use to Microsoft
         import onnxruntime
         import tokenizers
 

@@ -5,6 +5,7 @@ import pickle
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -234,3 +235,11 @@ def test_the_commands_of_the_guide_route_its_tickets(from_hub, tmp_path, monkeyp
     assert "\n".join('"{id}","{label}","{status}"'.format(**p) for p in predictions) in guide
     assert "predictions 3," in routed.stderr and "fields that were" not in routed.stderr
     assert "learned 2," in labelled.stderr
+
+
+def test_onnxruntime_keeps_no_telemetry(folder, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    script = f"from streamnb.features.encoder import find; find({str(folder)!r})"
+    variables = {"HOME": str(home), "PYTHONPATH": str(ROOT)}
+    subprocess.run([sys.executable, "-c", script], env=variables, check=True)
+    assert not list(home.iterdir())
