@@ -191,6 +191,8 @@ class Classifier(base.MiniBatchClassifier):
             self._check_fit(own)
         run = self._model.run(features, [None] * len(features), parent=self._parent)
         named = (by_name(run.classes, row) for row in run.probabilities)
+        # The model keeps a share for classes to come while it has only one. river wants a sum of 1.
+        named = (p if len(p) > 1 else dict.fromkeys(p, 1.0) for p in named)
         return [{y: p[name] for y, name in self._names.items() if name in p} for p in named]
 
     def _check_fit(self, features: bytes) -> None:

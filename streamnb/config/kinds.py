@@ -33,7 +33,7 @@ class Kind(NamedTuple):
 
 KINDS = {  # the first is the default
     "adaptive": Kind(
-        newest=2,
+        newest=3,
         settings=tuple(AdaptiveSettings.model_fields),
         pairs=True,
         why_upgrade="Labels that come in a batch, sorted by class or from a careless source can "
