@@ -6,6 +6,8 @@ from collections import Counter
 from heapq import nlargest
 from typing import Any
 
+from streamnb.config.model import ModelSettings
+from streamnb.core.audits import Audits
 from streamnb.features import mail
 from streamnb.grading import Quality
 from streamnb.monitoring.durations import quantile
@@ -108,6 +110,9 @@ def _model(monitor: Monitor, name: str, facts: Facts | None) -> dict[str, Any]:
         "lookalikes": " ".join(lookalikes([], classes)[:_FIELDS]),
         "reads": _reads(facts.fields),
         "statuses": statuses,
+        "needed_nobody": _needed_nobody(monitor, name),
+        "precision": facts.precision or _unmeasured(monitor.settings.of_model(name)),
+        "has_labels": watched.has_labels,
         "rolling": _rolling(quality) if quality.count else None,
         "curve": list(watched.curve),
         "drifts": [change._asdict() for change in list(watched.drifts)],
@@ -116,6 +121,23 @@ def _model(monitor: Monitor, name: str, facts: Facts | None) -> dict[str, Any]:
         "input": _input(watched),
         "challenger": facts.challenger,
     }
+
+
+def _needed_nobody(monitor: Monitor, name: str) -> float | None:
+    """With the verdicts of its layers, which on a mail server are nearly all."""
+    everyone = dict(monitor.further) | dict(monitor.models)
+    family = [w for model, w in everyone.items() if model != OTHER and name in (model, w.parent)]
+    shares = [(w.window.needed_nobody(), sum(dict(w.predictions).values())) for w in family]
+    weighted = [(share, verdicts) for share, verdicts in shares if share is not None and verdicts]
+    total = sum(verdicts for _, verdicts in weighted)
+    return sum(share * verdicts for share, verdicts in weighted) / total if total else None
+
+
+def _unmeasured(settings: ModelSettings) -> dict[str, Any] | None:
+    """Of a model without a lesson."""
+    if not (settings.precision or settings.audit):
+        return None
+    return Audits().describe(settings.precision, settings.audit)
 
 
 def _input(watched: Watched) -> dict[str, Any]:

@@ -164,9 +164,11 @@ class Monitor:
         watched = self._watched(model)
         if watched is not self.models.get(OTHER):
             return [watched]
-        if model not in self._fold.models and not self.settings.of_model(model).parent:
-            return [watched]
-        further = self.further.pop(model, None) or Watched(self._briefly)
+        if (further := self.further.pop(model, None)) is None:
+            parent = self.settings.of_model(model).parent
+            if model not in self._fold.models and not parent:
+                return [watched]
+            further = Watched(self._briefly, parent)
         self.further[model] = further
         if len(self.further) > _FURTHER_MODELS:
             del self.further[next(iter(self.further))]
@@ -179,7 +181,8 @@ class Monitor:
             if model not in self._chosen and not (named and self._has_place()):
                 model, named = OTHER, None
             if (watched := self.models.get(model)) is None:
-                watched = self.models[model] = Watched(self.settings.monitoring)
+                parent = self.settings.of_model(model).parent
+                watched = self.models[model] = Watched(self.settings.monitoring, parent)
                 self.further.pop(model, None)
             if named:
                 watched.read(named, self.settings.of_model(model))

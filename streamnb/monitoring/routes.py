@@ -18,7 +18,7 @@ from streamnb.monitoring.page_routes import page_router
 from streamnb.monitoring.review_route import review_router
 from streamnb.runtime.access import Access
 
-_SCRIPTS = "dom worker charts panels labels events why trial changes moves sources views main"
+_SCRIPTS = "dom worker charts lead panels labels events why trial changes moves sources views main"
 
 
 def router(monitor: Monitor, gateway: Gateway) -> APIRouter:

@@ -93,7 +93,8 @@ class Series:
 
 
 class Watched:
-    def __init__(self, settings: MonitoringSettings) -> None:
+    def __init__(self, settings: MonitoringSettings, parent: str | None = None) -> None:
+        self.parent, self.has_labels = parent, False
         self.facts: Facts | None = None
         self.classes, self.fields = Series(settings.classes), Series(settings.fields)
         self.predictions: Counter[tuple[str, str]] = Counter()  # by class and status
@@ -117,9 +118,7 @@ class Watched:
             for label in nlargest(self._largest, facts.lessons, key=facts.lessons.__getitem__):
                 self.classes.admit(label)
             self.facts = facts
-            if echoes := set(
-                named.facts.echoes.named()
-            ):  # their earlier labels
+            if echoes := set(named.facts.echoes.named()):  # their earlier labels leave too
                 self.window.drop_sources(named.name, echoes)
 
     def count(self, predictions: Sequence[Prediction], unlabelled: Sequence[Prediction]) -> None:
@@ -133,6 +132,7 @@ class Watched:
 
     def grade(self, graded: Sequence[Graded]) -> None:
         self.window.extend(graded)
+        self.has_labels |= bool(graded)
         self.audits["labelled"] += sum([each.audit for each in graded])
 
     def rename(self, models: Container[str], old: str, new: str | None) -> None:

@@ -89,7 +89,10 @@ def page(browser):
 def server(tmp_path_factory):
     """Each test has models of its own."""
     state = tmp_path_factory.mktemp("state")
-    models = json.dumps({"site:*": {"parent": "site"}, "plain": {"kind": "classic"}})
+    audited = {"precision": 0.9, "audit": 0.1}
+    models = json.dumps(
+        {"site:*": {"parent": "site"}, "plain": {"kind": "classic"}, "audited": audited}
+    )
     with serving(state, spamd=True, models=models, monitoring__keep_subjects=True) as server:
         server.state = state
         yield server

@@ -168,4 +168,4 @@ def test_an_erasure_takes_a_class_name_with_it_and_leaves_the_sources_other_mode
     worker.command("undo", source="leaver", model="default", erase=True)
     assert (b"secretclass" in on_disk(worker), found(worker)[:2]) == (False, ["far", "near"])
     worker.worker.tick()
-    assert "secretclass" not in json.dumps(worker.live(model="default")["model"]["classes"])
+    assert "secretclass" not in json.dumps(worker.live(model="default")) + worker.scrape().text

@@ -67,3 +67,12 @@ def test_without_a_model_the_figures_and_the_events_are_those_of_one(watch):
     worker.send(*({"id": model, "model": model, "text": "?"} for model in ("busy", "other")))
     live = worker.live()
     assert [live["model"]["name"]] == [event["model"] for event in live["unsure"]] == ["busy"]
+
+
+def test_the_share_that_needed_nobody_includes_the_layers(watch):
+    worker = watch(monitoring={"models": 1}, models={"user:*": {"parent": "default"}})
+    worker.send(*lessons(100))
+    worker.restart(snapshot=True)
+    texts = {"user:a": "worda", "user:b": "wordb", "user:c": "?", "default": "worda"}
+    watch(worker).send(*({"model": model, "text": text} for model, text in texts.items()))
+    assert worker.live(model="default")["model"]["needed_nobody"] == 0.75

@@ -163,3 +163,34 @@ def test_a_message_that_imap_junked_is_explained_and_put_back(page, tmp_path):
             finally:
                 run.terminate()
         user.client.shutdown()
+
+
+def test_the_overview_leads_with_the_audited_precision_and_lists_the_audits(page, server):
+    def unlabelled(count, prefix):
+        events = list(lessons(count, prefix=prefix, model="audited"))
+        return events, server.post_all(event | {"label": None} for event in events)
+
+    def label(events):
+        server.post_all(event | {"text": None} for event in events)
+
+    visit(page, server, model="audited")
+    expect(page.locator("#precision")).to_contain_text(
+        re.compile("target 90%.*cannot be kept", re.S)
+    )
+    server.post_all(lessons(50, model="audited"))
+    for round in range(3):
+        label(unlabelled(100, f"round{round}-")[0])
+    events, predictions = unlabelled(1000, "last")
+    share = sum(p["status"] == "ok" and "audit" not in p for p in predictions) / 1000
+    assert 0.5 < share < 1
+    expect(page.locator("#nobody .figure")).to_contain_text(f"{share:.1%}")
+    page.click("#newer")
+    expect(page.locator("#unsure li .audit")).to_have_count(20)
+    listed = server.http.get("/v1/review?model=audited").json()["events"]
+    assert {event["id"] for event in listed} <= {p["id"] for p in predictions if p.get("audit")}
+
+    label(event for event, p in zip(events, predictions, strict=True) if p.get("audit"))
+    audited = server.models()["audited"]["precision"]["audited"]
+    expect(page.locator("#precision .figure")).to_contain_text(f"{audited['precision']:.1%}")
+    expect(page.locator("#precision")).to_contain_text(f"by {audited['labels']} labelled audits")
+    assert server.http.get("/v1/review?model=audited").json() == {"events": []}

@@ -96,6 +96,8 @@ function show(live, askedAt) {
   if (readsOf !== form) [readsOf, $("#reads").value] = [form, model.reads];
   $("#message").placeholder = EXAMPLES[$("#reads").value];
 
+  showNeededNobody(model);
+  showPrecision(model);
   showQuality(model, live);
   showModel(model);
   showInput(model);

@@ -1,6 +1,7 @@
 // The panels that only show what /v1/live says.
 
 const UNWATCHED = "This model is past monitoring.models. Name it in the settings to have its input watched.";
+const UNFAIR = "Only unsure verdicts or only mistakes were labelled, and those do not show how good the model is. Set model.audit to have that measured.";
 
 const quoted = (word) => (/^[\w:@./=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`); // for a shell
 const flags = (state, model) => ` --state=${quoted(state)}${model === "default" ? "" : ` --model=${quoted(model)}`}`;
@@ -28,7 +29,7 @@ function showTraffic(live, stalled) {
     "since the start", named.join(", ") || "nothing was rejected", traffic, "rejected");
 }
 
-function showQuality({ name, version, rolling, curve, drifts }, { now, state }) {
+function showQuality({ name, version, rolling, has_labels, curve, drifts }, { now, state }) {
   $("#first-steps").hidden = Boolean(version);
   for (const id of ["#scores", "#curve", "#drift"]) $(id).hidden = !version;
   if (!version) showFirstSteps(name, state);
@@ -40,9 +41,9 @@ function showQuality({ name, version, rolling, curve, drifts }, { now, state }) 
   ];
   put($("#scores"), scores.map((score) => html("p", { class: "figure" }, score)));
   if (rolling && curve.length) drawAccuracy($("#curve"), curve, drifts, now);
-  else put($("#curve"), empty(rolling ? "" : "No labels to judge by since this worker started."));
+  else put($("#curve"), empty(rolling ? "" : has_labels ? UNFAIR : "No labels to judge by since this worker started."));
   const matrix = $("#confusion");
-  put(matrix, rolling ? confusionTable(rolling, matrix.clientWidth) : empty("No labels to compare with yet."));
+  put(matrix, rolling ? confusionTable(rolling, matrix.clientWidth) : empty(has_labels ? "" : "No labels to compare with yet."));
   const drift = drifts.at(-1);
   const remarks = [
     drift && `Drift at ${clock(drift.time)}: errors rose from ${percent(drift.before, 1)} to ${percent(drift.after, 1)}.`,
@@ -67,7 +68,6 @@ function showModel(model) {
   const facts = [
     model.version && `version ${number(model.version)}`,
     model.version && `${counted(model.lessons, "lesson")} in ${bytes(model.bytes)}`,
-    statuses.unsure && `${percent(statuses.unsure / predictions, 1)} of predictions unsure`,
   ];
   say($("#facts"), facts.filter(Boolean).join(" · "));
   const most = Math.max(...mix.flatMap(({ predicted, taught }) => [predicted, taught])) * 1.05;

@@ -239,7 +239,8 @@ def _unknown(worker: Worker, model: str, id: str) -> Rejected:
 
 def _verdict(worker: Worker, model: str, version: int | None, score: Run | None) -> dict[str, Any]:
     policy = Policy.of(worker.rules.of(model).settings)
-    verdict = verdict_of(policy, version, score or Run([], [[]], [0], [ENOUGH], [b""]))
+    score = score or Run([], [[]], [0], [ENOUGH], [b""])
+    verdict = verdict_of(policy, version, score, worker.fold.models.get(model))
     facts = {"version": version, "label": verdict.label, "status": verdict.status}
     return facts | {"probabilities": verdict.probabilities}
 
