@@ -127,7 +127,6 @@ class Verdicts(Past):
 
         def follow(history: History) -> None:
             history.follow(changes)
-            history.write_afresh()
             self._held.clear()
             self._trim()
 

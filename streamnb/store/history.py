@@ -262,10 +262,3 @@ def _usable() -> Iterator[None]:
         yield
     except (sqlite3.DatabaseError, NewerFormat) as error:
         raise Unusable(str(error)) from error
-
-
-def erase(directory: Path, changes: Changes) -> None:
-    from streamnb.store.history_upkeep import cleaning, follow
-
-    follow(directory, changes)
-    deque(cleaning(directory) if changes.erases else (), maxlen=0)

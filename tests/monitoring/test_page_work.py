@@ -7,9 +7,9 @@ import subprocess
 from playwright.sync_api import expect
 
 from tests.monitoring.browsing import row_of, visit
-from tests.monitoring.watching import lessons
+from tests.monitoring.watching import lessons, payments
 from tests.server import serving
-from tests.support import COMMAND, environment, free_port, wait_for
+from tests.support import COMMAND, environment, free_port, streamnb, wait_for
 from tests.transport.imap.server import dovecot
 from tests.transport.imap.user import JUNK, User
 
@@ -194,3 +194,20 @@ def test_the_overview_leads_with_the_audited_precision_and_lists_the_audits(page
     expect(page.locator("#precision .figure")).to_contain_text(f"{audited['precision']:.1%}")
     expect(page.locator("#precision")).to_contain_text(f"by {audited['labels']} labelled audits")
     assert server.http.get("/v1/review?model=audited").json() == {"events": []}
+
+
+def test_why_shows_the_nearest_lessons_and_unusual_numbers_on_the_page_and_the_terminal(
+    page, server
+):
+    server.post_all(event | {"model": "table"} for event in payments(300))
+    features = {"amount": 900, "shop": "d", "card": "new"}
+    server.post({"id": "large", "model": "table", "features": features})
+    answer = server.http.get("/v1/why?model=table&id=large").json()
+    [note] = [field["note"] for field in answer["explanation"]["fields"] if "note" in field]
+    nearest = answer["nearest"][0]["id"]
+    visit(page, server, model="table", view="history", text="large")
+    page.locator("#verdicts .link").click()
+    expect(page.locator("#reasons")).to_contain_text(note)
+    expect(page.locator("#reasons .lessons").first.locator(".link").first).to_have_text(nearest)
+    printed = streamnb("why", "large", "--model", "table", "--state", server.state).stdout
+    assert note in printed and nearest in printed.partition("most like it")[2]

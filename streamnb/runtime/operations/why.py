@@ -7,11 +7,12 @@ from typing import Any
 
 from streamnb.core.entries import Entry
 from streamnb.core.named_model import NamedModel
+from streamnb.core.scoring import with_ids
 from streamnb.core.verdicts import verdict_of
 from streamnb.errors import Rejected
 from streamnb.events import Event, Explanation, decode_all
 from streamnb.log.verdict import Policy, decode_verdict
-from streamnb.models.protocol import ENOUGH, Run, Terms
+from streamnb.models.protocol import ENOUGH, UNFAMILIAR, Run, Terms
 from streamnb.runtime import words
 from streamnb.runtime.operations.common import Slices, history_of, iso, lesson_of, model_named
 from streamnb.runtime.operations.subjects import described, past_verdicts, with_subjects
@@ -188,7 +189,8 @@ def _explain(
         classes and (explanation := scorer.model.explain(case.features, spelled, under, classes))
     ):
         return
-    answer["explanation"], nearest = explanation, _nearest(scorer, explanation, case.id)
+    answer["explanation"] = with_ids(explanation, case.named)
+    nearest = _nearest(case.named, explanation, case.id) if case.named else []
     before = given["version"] if answer["stored"] and scorer is case.named else None
     teachers = [(scorer, before), *([(case.parent, None)] if case.named and case.parent else [])]
     found = yield from strongest(worker, teachers, case.features, classes, case.id)
@@ -201,17 +203,17 @@ def _explain(
     answer["nearest"] = yield from with_subjects(worker, nearest)
 
 
-def _nearest(scorer: NamedModel, explanation: Explanation, id: str) -> list[dict[str, Any]]:
-    """As lessons, where the ledger still has them. The explanation then names them by id too."""
-    lessons = []
-    for near in explanation.get("nearest", ()):
-        if (place := near.pop("place", None)) is None:
-            continue
-        for entry in (entry for page in scorer.ledger.pages(place, place + 1) for entry in page):
-            near["id"] = entry.id
-            if entry.id != id and entry.label is not None:
-                lessons.append(lesson_of(scorer, entry) | {"distance": near["distance"]})
-    return lessons
+def _nearest(named: NamedModel, explanation: Explanation, id: str) -> list[dict[str, Any]]:
+    """As lessons, where the ledger still has them, and without the event itself."""
+    distances = {
+        near["id"]: near["distance"] for near in explanation.get("nearest", ()) if "id" in near
+    }
+    entries = named.ledger.find([other for other in distances if other != id])
+    return [
+        lesson_of(named, entries[other]) | {"distance": distance}
+        for other, distance in distances.items()
+        if other in entries and entries[other].label is not None
+    ]
 
 
 def _model_of(worker: Worker, id: str, past: list[PastVerdict]) -> Slices:
@@ -242,7 +244,8 @@ def _verdict(worker: Worker, model: str, version: int | None, score: Run | None)
     score = score or Run([], [[]], [0], [ENOUGH], [b""])
     verdict = verdict_of(policy, version, score, worker.fold.models.get(model))
     facts = {"version": version, "label": verdict.label, "status": verdict.status}
-    return facts | {"probabilities": verdict.probabilities}
+    unfamiliar = {"unfamiliar": True} if score.lacking[0] == UNFAMILIAR else {}
+    return facts | {"probabilities": verdict.probabilities} | unfamiliar
 
 
 def _as_given(
