@@ -232,3 +232,98 @@ tests:
             exp_annotations:
               summary: The lesson log grows, and no checkpoint has been written for a day.
               action: The workers' logs say why. Check that they can write to the place for checkpoints.
+
+  - name: a precision that is not kept, but not for a moment
+    interval: 1m
+    input_series:
+      - {series: 'streamnb_precision_kept{job="j", model="a"}', values: 1x9 0x20}
+      - {series: 'streamnb_precision_kept{job="j", model="b"}', values: 1x9 0x5 1x15}
+    alert_rule_test:
+      - {alertname: StreamnbPrecisionNotKept, eval_time: 20m, exp_alerts: []}
+      - alertname: StreamnbPrecisionNotKept
+        eval_time: 28m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: j, model: a}
+            exp_annotations:
+              summary: Model a cannot keep its precision, so all its verdicts are unsure.
+              action: "`streamnb inspect` says why. Label the unsure verdicts, whether they are right or wrong."
+
+  - name: audits below the target, but not within chance
+    interval: 1m
+    input_series:
+      - {series: 'streamnb_precision_target{job="j", model="a"}', values: 0.98x30}
+      - {series: 'streamnb_audited_precision_bound{job="j", model="a", side="high"}', values: 0.99x9 0.96x20}
+      - {series: 'streamnb_precision_target{job="j", model="b"}', values: 0.98x30}
+      - {series: 'streamnb_audited_precision_bound{job="j", model="b", side="high"}', values: 0.99x30}
+      - {series: 'streamnb_audited_precision_bound{job="j", model="b", side="low"}', values: 0.9x30}
+    alert_rule_test:
+      - {alertname: StreamnbAuditedPrecisionLow, eval_time: 20m, exp_alerts: []}
+      - alertname: StreamnbAuditedPrecisionLow
+        eval_time: 28m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: j, model: a}
+            exp_annotations:
+              summary: The audits of model a are below its target, beyond chance.
+              action: Check that people label every audit, not only the wrong ones. Then check the recent ok verdicts, and raise model.audit.
+
+  - name: audits that nobody labels, but not those of a nightly job
+    interval: 5m
+    input_series:
+      - {series: 'streamnb_audits_total{job="j", model="a", stage="marked"}', values: 0+1x400}
+      - {series: 'streamnb_audits_total{job="j", model="a", stage="labelled"}', values: 0x400}
+      - {series: 'streamnb_audits_total{job="j", model="b", stage="marked"}', values: 0+1x400}
+      - {series: 'streamnb_audits_total{job="j", model="b", stage="labelled"}', values: 0x287 288x112}
+    alert_rule_test:
+      - {alertname: StreamnbAuditsUnanswered, eval_time: 20h, exp_alerts: []}
+      - alertname: StreamnbAuditsUnanswered
+        eval_time: 26h
+        exp_alerts:
+          - exp_labels: {severity: warning, job: j, model: a}
+            exp_annotations:
+              summary: Few of the audits of model a get a label.
+              action: Send the predictions that are marked for audit to people. Without their labels, the precision is only an estimate.
+
+  - name: a careless source
+    interval: 1m
+    input_series:
+      - {series: 'streamnb_source_trust{job="j", model="a", source="eve"}', values: 1x4 0.2x10}
+      - {series: 'streamnb_source_trust{job="j", model="a", source="ann"}', values: 0.9x15}
+    alert_rule_test:
+      - {alertname: StreamnbSourceCareless, eval_time: 4m, exp_alerts: []}
+      - alertname: StreamnbSourceCareless
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: j, model: a, source: eve}
+            exp_annotations:
+              summary: Model a no longer believes the source eve.
+              action: Look at its labels on the live page. If they are wrong, `streamnb undo --source` takes them back.
+
+  - name: a source that echoes
+    interval: 1m
+    input_series:
+      - {series: 'streamnb_source_echoes{job="j", model="a", source="router"}', values: 0x4 1x10}
+      - {series: 'streamnb_source_echoes{job="j", model="a", source="ann"}', values: 0x15}
+    alert_rule_test:
+      - {alertname: StreamnbSourceEchoes, eval_time: 4m, exp_alerts: []}
+      - alertname: StreamnbSourceEchoes
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: j, model: a, source: router}
+            exp_annotations:
+              summary: The source router only repeats the verdicts of model a.
+              action: Stop it from writing verdicts back as labels. Then `streamnb undo --source` takes them back.
+
+  - name: labels that come too late, but not a stray one
+    interval: 1m
+    input_series:
+      - {series: 'streamnb_late_labels_total{job="j", model="a"}', values: 0x4 10+10x10}
+      - {series: 'streamnb_late_labels_total{job="j", model="b"}', values: 0x4 1x10}
+    alert_rule_test:
+      - {alertname: StreamnbLabelsTooLate, eval_time: 4m, exp_alerts: []}
+      - alertname: StreamnbLabelsTooLate
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: j, model: a}
+            exp_annotations:
+              summary: Labels for model a come after their events have been dropped.
+              action: Raise limits.pending_events, or the limit that the worker's log names, or send labels sooner.

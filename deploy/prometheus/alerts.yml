@@ -116,6 +116,58 @@ groups:
           summary: "Labels are being lost, because they find no event."
           action: Check that labels name the ids and models of their events. If they come late, raise limits.pending_events.
 
+      - alert: StreamnbPrecisionNotKept
+        expr: min by (job, model) (streamnb_precision_kept) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Model {{ $labels.model }} cannot keep its precision, so all its verdicts are unsure."
+          action: "`streamnb inspect` says why. Label the unsure verdicts, whether they are right or wrong."
+
+      - alert: StreamnbAuditedPrecisionLow
+        expr: >
+          max by (job, model) (streamnb_audited_precision_bound{side="high"})
+          < max by (job, model) (streamnb_precision_target)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The audits of model {{ $labels.model }} are below its target, beyond chance."
+          action: Check that people label every audit, not only the wrong ones. Then check the recent ok verdicts, and raise model.audit.
+
+      - alert: StreamnbAuditsUnanswered
+        expr: >
+          sum by (job, model) (increase(streamnb_audits_total{stage="marked"}[2d]))
+          > 20 + 4 * sum by (job, model) (increase(streamnb_audits_total{stage="labelled"}[2d]))
+        for: 1d
+        labels: {severity: warning}
+        annotations:
+          summary: "Few of the audits of model {{ $labels.model }} get a label."
+          action: Send the predictions that are marked for audit to people. Without their labels, the precision is only an estimate.
+
+      - alert: StreamnbSourceCareless
+        expr: min by (job, model, source) (streamnb_source_trust) < 0.5
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Model {{ $labels.model }} no longer believes the source {{ $labels.source }}."
+          action: Look at its labels on the live page. If they are wrong, `streamnb undo --source` takes them back.
+
+      - alert: StreamnbSourceEchoes
+        expr: max by (job, model, source) (streamnb_source_echoes) == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The source {{ $labels.source }} only repeats the verdicts of model {{ $labels.model }}."
+          action: Stop it from writing verdicts back as labels. Then `streamnb undo --source` takes them back.
+
+      - alert: StreamnbLabelsTooLate
+        expr: sum by (job, model) (increase(streamnb_late_labels_total[10m])) > 5
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Labels for model {{ $labels.model }} come after their events have been dropped."
+          action: Raise limits.pending_events, or the limit that the worker's log names, or send labels sooner.
+
       - alert: StreamnbCheckpointOld
         expr: >
           time() - max by (job) (streamnb_checkpoint_timestamp_seconds) > 86400

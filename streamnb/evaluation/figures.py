@@ -79,6 +79,8 @@ class Grades:
             self._confidences.append(graded.confidence)
             self._likeliest_right.append(graded.likeliest == label)
             pair, right = [0.0, 0.0], graded.predicted == label
+            if len(probabilities) == 1:  # the rest goes to the class that is still to come
+                pair = [1 - graded.confidence] * 2
             if len(probabilities) <= 2:
                 for name, probability in probabilities.items():
                     if (number := numbers.setdefault(name, len(numbers))) < 2:

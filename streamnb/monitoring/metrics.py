@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import product
-from typing import get_args
+from typing import Any, get_args
 
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import Metric
@@ -24,7 +24,7 @@ _EVENTS = [
     *product(("unlabelled", "labelled", "label", "forget"), ("answered", "rejected")),
     ("unreadable", "rejected"),
 ]
-_REASONS = ("not_json", "invalid", "too_large", "too_deep", "limit")
+_REASONS = ("not_json", "invalid", "too_large", "too_deep", "limit", "unavailable")
 
 _HELP = {
     "events_total": "Inputs, by kind and outcome.",
@@ -42,6 +42,16 @@ _HELP = {
     "challenger_errors": "The errors of each of the two on those labels.",
     "challenger_accuracy_gain": "The challenger's accuracy less the model's.",
     "challenger_p_value": "The chance of so large a difference between two equally good models.",
+    "late_labels_total": "Labels that came after their event had been dropped.",
+    "audits_total": "Verdicts that this worker marked for audit, and those that were labelled.",
+    "audited_labels": "The latest audits, which the audited precision covers.",
+    "audited_precision": "The share of the latest audits whose label confirmed the verdict.",
+    "audited_precision_bound": "An end of the audited precision's 95% interval.",
+    "precision_target": "The share of ok verdicts that must be right.",
+    "precision_threshold": "The probability from which a verdict is ok.",
+    "precision_kept": "0 while all verdicts are unsure, because the target cannot be kept.",
+    "source_trust": "How far a source's labels are believed, from 0 to 1.",
+    "source_echoes": "1 for a source that only repeats the model's verdicts.",
     "ready": "1 while the worker can score and learn.",
     "heartbeat_timestamp_seconds": "When the worker was last between two batches.",
     "snapshot_timestamp_seconds": "When this process last took a snapshot, or 0.",
@@ -128,6 +138,9 @@ def _of_model(watched: Watched) -> Iterator[Reading]:
     for outcome, count in (dict.fromkeys(get_args(Outcome), 0) | dict(watched.outcomes)).items():
         yield "lessons_total", {"outcome": outcome}, count
     yield "drifts_total", {}, watched.drift_count
+    yield "late_labels_total", {}, watched.late_labels
+    for stage, count in dict(watched.audits).items():
+        yield "audits_total", {"stage": stage}, count
     yield from _of_quality(watched)
     if facts := watched.facts:
         yield from _of_facts(watched, facts)
@@ -153,12 +166,32 @@ def _of_facts(watched: Watched, facts: Facts) -> Iterator[Reading]:
     yield "model_lessons", {}, sum(facts.lessons.values())
     for label, prior in watched.classes.summed(facts.priors).items():
         yield "model_prior", {"class": label}, prior
+    for name, source in facts.sources.items():
+        yield "source_echoes", {"source": name}, source["finding"] == "echo"
+        if source["trust"] is not None:
+            yield "source_trust", {"source": name}, source["trust"]
+    if facts.precision:
+        yield from _of_precision(facts.precision)
     if compared := facts.challenger:
         yield "challenger_labels", {}, compared["labels"]
         for side in "model", "challenger":
             yield "challenger_errors", {"of": side}, compared[f"{side}_errors"]
         yield "challenger_accuracy_gain", {}, compared["difference"]
         yield "challenger_p_value", {}, compared["p_value"]
+
+
+def _of_precision(precision: dict[str, Any]) -> Iterator[Reading]:
+    audited = precision["audited"]
+    yield "audited_labels", {}, audited["labels"]
+    if audited["labels"]:
+        yield "audited_precision", {}, audited["precision"]
+        for side in "low", "high":
+            yield "audited_precision_bound", {"side": side}, audited[side]
+    if precision["target"] is not None:
+        yield "precision_target", {}, precision["target"]
+        yield "precision_kept", {}, precision["kept"]
+    if precision["threshold"] is not None:
+        yield "precision_threshold", {}, precision["threshold"]
 
 
 def _of_input(watched: Watched) -> Iterator[Reading]:

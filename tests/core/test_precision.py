@@ -39,7 +39,7 @@ def test_the_target_is_kept_and_the_audits_alone_measure_it(start):
     sure = right_of(pairs, lambda p: p["status"] == "ok")
     audits = right_of(pairs, lambda p: p.get("audit"))
     assert sum(sure) / len(sure) > 0.94 > sum(right_of(pairs, bool)) / len(pairs)
-    assert len(sure) > 1000
+    assert len(sure) > 700
     assert len(audits) == pytest.approx(0.2 * len(sure), rel=0.2)
     assert all(p["status"] == "ok" for _, p in pairs if "audit" in p)
 

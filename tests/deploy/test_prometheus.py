@@ -10,7 +10,7 @@ from itertools import count
 import httpx
 import yaml
 
-from tests.monitoring.watching import drifting
+from tests.monitoring.watching import drifting, lessons
 from tests.server import serving
 from tests.support import ROOT, free_port, program, streamnb, wait_for
 
@@ -73,6 +73,7 @@ def queries():
 
 def test_every_query_of_the_dashboard_and_the_alerts_returns_data(tmp_path):
     settings = {"http__token": "sesame", "worker__snapshot_seconds": 0.2}
+    settings |= {"model__precision": 0.9, "model__audit": 0.5}
     with (
         serving(tmp_path / "state", **settings) as server,
         scraping(server, "sesame", tmp_path) as api,
@@ -91,7 +92,7 @@ def test_every_query_of_the_dashboard_and_the_alerts_returns_data(tmp_path):
             return not silent
 
         wait_for(lambda: values("streamnb_drifts_total"), "the first scrape")
-        server.post_all(drifting())
+        server.post_all([*drifting(), *lessons(600, prefix="mended")])
         streamnb("challenge", "--state", tmp_path / "state")
         on_kafka = [query for query in queries() if re.search("_checkpoint_|_skipped_", query)]
         assert [values(query) for query in on_kafka] == [[]] * 3  # they are valid, and silent here

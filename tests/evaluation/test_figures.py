@@ -61,6 +61,11 @@ def test_a_class_not_yet_learned_is_an_error_but_has_no_log_loss():
     assert ours["classes"]["a"] == {"events": 2, "precision": 0.5, "recall": 0.5}
 
 
+def test_the_class_that_is_still_to_come_has_the_probability_that_is_left():
+    ours = figures("aba", [{"a": 0.9}, {"a": 0.6}, {"a": 0.8, "b": 0.2}])
+    assert ours["one_minus_roca_percent"] == 0
+
+
 def test_a_certain_mistake_has_a_finite_loss_and_a_perfect_ranking_scores_zero():
     assert figures(["a"], [{"a": 0.0, "b": 1.0}])["log_loss"] == pytest.approx(15 * math.log(10))
     assert figures("ab", [{"a": 1, "b": 0}, {"a": 0, "b": 1}])["one_minus_roca_percent"] == 0

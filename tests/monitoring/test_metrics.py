@@ -149,9 +149,9 @@ NAMES = {
 
 @pytest.fixture
 def full_scrape(watch):
-    worker, model = watch(), "a\nb\x1b"
+    worker, model = watch(model={"precision": 0.8, "audit": 1}), "a\nb\x1b"
     for prefix in "xy":
-        events = lessons(80, list(NAMES), prefix=prefix, model=model, features={"\x08": 1})
+        events = lessons(120, list(NAMES), prefix=prefix, model=model, features={"\x08": 1})
         worker.send(*events)
         worker.command("challenge", model=model, settings={})
     worker.worker.tick()

@@ -50,9 +50,10 @@ def test_a_first_lesson_has_no_grade_and_a_new_class_is_an_error_without_a_loss(
     worker = watch()
     worker.send({"text": "x", "label": "a"})
     assert (worker.scrape()("rolling_labels"), worker.scrape()("rolling_accuracy")) == (0, None)
-    worker.send({"text": "x", "label": "a"}, {"text": "y", "label": "b"})
+    known, _ = worker.send({"text": "x", "label": "a"}, {"text": "y", "label": "b"})
     metric = worker.scrape()
-    assert (metric("rolling_accuracy"), metric("rolling_log_loss")) == (0.5, 0)
+    assert metric("rolling_accuracy") == 0.5
+    assert metric("rolling_log_loss") == pytest.approx(-np.log(known["probabilities"]["a"]))
 
 
 def test_a_label_that_is_taken_back_or_corrected_leaves_the_figures(watch):
