@@ -55,14 +55,24 @@ def lessons(
             if not page["lessons"]:
                 break
             if as_json:
-                sys.stdout.buffer.writelines(to_json(own) + b"\n" for own in page["lessons"])
+                sys.stdout.buffer.writelines(to_json(each) + b"\n" for each in page["lessons"])
             else:
                 lessons_table(page["lessons"])
             shown, after = shown + len(page["lessons"]), page["next"]
+        if suspect and not shown:
+            _say_if_labels_are_not_judged(worker.operate("inspect", model=model)["models"])
     if not shown:
         say("No lesson matches. `streamnb inspect` lists the models, classes and sources.")
     elif after:
         say(f"There are more: --after {after!r} goes on.")
+
+
+def _say_if_labels_are_not_judged(models: dict[str, Any]) -> None:
+    for name, described in models.items():
+        if described["settings"]["kind"] == "classic" or described["settings"]["version"] == 1:
+            say(
+                f"Model {name!r} does not judge labels: only adaptive models do, from version 2 on."
+            )
 
 
 def why(

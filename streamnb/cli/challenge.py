@@ -64,10 +64,13 @@ def promote(model: OneModelFlag = None, state: StateFlag = None, config: ConfigF
     """Swap a model and its challenger. Given again, it is the rollback."""
     with connected(state, config) as worker:
         done = worker.operate("promote", model=(name := one_model(worker, model)))
+    what, again = "promoted the challenger", "rolls back"
+    if done["rollback"]:
+        what, again = "rolled back to the earlier model", "promotes it once more"
     print(
-        f"{printable(name)}: promoted the challenger at version {done['version']:,}, with "
+        f"{printable(name)}: {what} at version {done['version']:,}, with "
         f"{differences(done['replaced'], done['settings'])}\n"
-        "The old model is now the challenger: `streamnb promote` again rolls back, and "
+        f"The other model is now the challenger: `streamnb promote` again {again}, and "
         "`streamnb challenge --drop` frees it."
     )
 

@@ -94,7 +94,7 @@ def _watch(worker: "Worker", tally: Counter[str]) -> Callable[[], list[str]]:
     from streamnb.monitoring.lookalikes import Lookalikes
     from streamnb.monitoring.trust import TrustLog
 
-    fold, unmatched = worker.fold, worker.fold.unmatched
+    fold, unmatched, too_late = worker.fold, worker.fold.unmatched, worker.too_late.count
     inputs = Inputs(fold, worker.settings)
     worker.observers += [Drift(fold).observe, Lookalikes(fold).observe, inputs.observe]
     worker.observers.append(TrustLog(worker).observe)
@@ -103,6 +103,7 @@ def _watch(worker: "Worker", tally: Counter[str]) -> Callable[[], list[str]]:
         del tally[_OUTCOMES["waiting"]]  # of these, what is left at the end matters
         tally[_OUTCOMES["unmatched"]] = fold.unmatched - unmatched
         tally["labels waiting for their event"] = len(fold.waiting)
+        tally["labels too late for limits.pending_events"] = worker.too_late.count - too_late
         return inputs.summary()
 
     return remarks

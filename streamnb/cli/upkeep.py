@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from streamnb.cli import accounting, challenge, transfer
+from streamnb.cli import accounting, challenge, classes, transfer
 from streamnb.cli.asking import AnyModelFlag, DryRunFlag, ask
 from streamnb.cli.common import ConfigFlag, StateFlag, printable
 from streamnb.dates import unix_time
@@ -30,7 +30,7 @@ def undo(
     state: StateFlag = None,
     config: ConfigFlag = None,
 ) -> None:
-    """Take back all that one source taught. The labels that it overrode return."""
+    """Take back all that one source taught, and relearn. The labels that it overrode return."""
     start = {"since": int(since[:18])} if since.isdecimal() else {"after": unix_time(since)}
     done = ask(state, config, "preview" if dry_run else "undo", source=source, model=model, **start)
     _show_undone(done, source, dry_run)
@@ -57,6 +57,12 @@ def erase(
         print(
             f"Erased {count(erased, 'lesson')}, the events that were pending for {source!r} and "
             "its dead letters."
+        )
+    if left := ask(state, config, "unsourced", model=model):
+        print(
+            f"Not erased: {count(left, 'pending event')} that the first release stored without a "
+            "source. Each goes when it leaves the window (limits.pending_events), or with its "
+            "model (`streamnb remove`)."
         )
     print(_OUT_OF_REACH)
 
@@ -101,6 +107,7 @@ def _show_undone(done: dict[str, dict[str, Any]], source: str, dry_run: bool) ->
 
 COMMANDS = (
     *(accounting.lessons, accounting.why, undo, erase, rebuild, remove),
+    *(classes.rename, classes.retire),
     *(challenge.challenge, challenge.promote),
     *(transfer.export, transfer.import_, transfer.backup, transfer.restore),
 )
