@@ -1,0 +1,113 @@
+"""A label that comes apart from its event: its verdict, its silence, and when it is too late."""
+
+import logging
+import random
+
+import pytest
+
+from streamnb.log import codec
+from tests.streams import content, label, lesson, lessons, unlabelled
+from tests.support import lines, streamnb
+
+EVENTS = lessons(120, 100)
+
+
+def apart(delay):
+    """Each event, and its label so many events later, or earlier."""
+    steps = [(n, event) for n, event in enumerate(unlabelled(EVENTS))]
+    steps += [(n + delay + 0.5, label(e["id"], e["label"])) for n, e in enumerate(EVENTS)]
+    return [event for _, event in sorted(steps, key=lambda step: step[0])]
+
+
+@pytest.mark.parametrize("delay", [0, 30, -30])
+def test_late_and_early_labels_go_through_the_model_in_runs(start, delay, monkeypatch):
+    worker, prompt, calls = start(), start(), []
+    for each in worker, prompt:
+        each.send(*lessons(100))
+    prompt.send(*EVENTS)
+    model = worker.worker.fold.models["default"].model
+    run = model.run
+    monkeypatch.setattr(model, "run", lambda *arguments: calls.append(1) or run(*arguments))
+    worker.send(*apart(delay))
+    assert len(calls) == 1 and worker.digest() == prompt.digest()
+
+
+@pytest.mark.parametrize("size", [1, 50, 240])
+@pytest.mark.parametrize("record_bytes", [5000, codec.RECORD_BYTES])
+def test_every_replica_keeps_the_verdict_that_was_given(start, size, record_bytes, monkeypatch):
+    monkeypatch.setattr(codec, "RECORD_BYTES", record_bytes)
+    worker, replica, events = start(model={"confidence": 0.999}), start(), apart(20)
+    worker.send(*lessons(100))
+    answers = [
+        a for at in range(0, len(events), size) for a in worker.send(*events[at : at + size])
+    ]
+    given = {answer["id"]: answer for answer in answers if isinstance(answer, dict)}
+    graded = [graded for report in worker.reports for graded in report.graded][100:]
+    assert [(g.id, g.probabilities) for g in graded] == [
+        (id, a["probabilities"]) for id, a in given.items()
+    ]
+    replica.state.journal.append([record for _, record in worker.state.journal.records()])
+    replica.worker.replica.catch_up(worker.worker.fold.position)
+    for id in list(given)[::10]:
+        assert replica.command("why", id=id)["prediction"] == given[id]
+
+
+@pytest.mark.parametrize("together", [False, True], ids=["in two batches", "in one"])
+def test_a_label_that_comes_too_late_is_told_from_one_that_comes_early(start, caplog, together):
+    worker, scans = start(limits={"pending_events": 50}), unlabelled(EVENTS)
+    labels = [label("100", "ham"), label("101", "ham"), label("219", "ham"), label("early", "ham")]
+    with caplog.at_level(logging.WARNING):
+        for batch in [scans + labels] if together else [scans, labels]:
+            worker.send(*batch)
+    assert "labels come too late" in caplog.text and "Raise limits.pending_events" in caplog.text
+    assert worker.reports[-1].too_late == {"default": 2}
+    worker.restart()
+    assert (worker.inspect()["late_labels"], worker.inspect()["waiting_labels"]) == (2, 3)
+
+
+def test_a_run_says_at_its_end_how_many_came_too_late(tmp_path):
+    said = streamnb("run", stdin=lines(apart(30)), state=tmp_path, limits__pending_events=9).stderr
+    assert "labels too late for limits.pending_events 120" in said
+
+
+def test_a_source_that_has_the_name_of_silence_is_a_person(start):
+    worker, other = start(), start()
+    for each, name in (worker, "confirmed"), (other, "ann"):
+        each.send(*lessons(30), *lessons(30, 30, source=name))
+        receipts = each.send(label("1", "other", name), label("31", "other", name))
+        receipts += each.send({"id": "2", "forget": True, "source": name})
+        receipts += each.send({"id": "32", "retract": True, "source": name})
+        assert [r.outcome for r in receipts] == ["corrected"] * 2 + ["forgotten"] * 2
+        each.command("rebuild")
+    assert worker.send(*unlabelled(EVENTS)) == other.send(*unlabelled(EVENTS))
+    assert sum(len(report.graded) for report in worker.reports) == 60
+
+
+def claims(count):
+    """One in twenty is fraud, and its amount tends to be larger."""
+    seeded = random.Random(5)
+    for id in range(count):
+        is_fraud = seeded.random() < 0.05
+        yield {"id": id, "features": {"amount": seeded.gauss(1.5 * is_fraud, 1)}}, is_fraud
+
+
+def test_where_only_frauds_are_reported_silence_teaches_how_rare_they_are(start):
+    worker, events = start(model={"confirm_after_events": 60, "silence_means": "honest"}), []
+    made = list(claims(3000))
+    for n, (event, _) in enumerate(made):
+        events.append(event)
+        if n >= 20 and made[n - 20][1]:
+            events.append(label(n - 20, "fraud"))
+    answers = [answer for answer in worker.send(*events) if isinstance(answer, dict)][1000:]
+    assert 0.03 < sum(answer["probabilities"]["fraud"] for answer in answers) / 2000 < 0.08
+    assert sum(worker.model()["classes"].values()) > 2900
+    assert worker.ask(**label(2900, "fraud")).outcome == "corrected"
+
+
+def test_silence_makes_a_model_and_teaches_a_layer_itself(start):
+    silent = {"confirm_after_events": 2, "silence_means": "ham"}
+    worker = start(model=silent, models={"user:*": {"parent": "other"}})
+    worker.send(lesson("a", "spam", model="other"))
+    for model in "default", "user:ann":
+        worker.send(*(content(n, "ham") | {"id": n, "model": model} for n in range(4)))
+        assert worker.model(model)["classes"].keys() == {"ham"}
