@@ -3,9 +3,9 @@
 python -m benchmarks.kafka_faults --faults 200
 
 Lessons come in three ways, each from a source of its own: without ids on the events topic, where
-one that was counted twice would show; as late labels on a second topic; and by HTTP. At the end
-each source must have as many lessons as were acknowledged, and all workers the same digest.
-SIGTERM brings the end forward.
+one that was counted twice would show; as late labels on a second topic, half of them keyed like
+their events and half in any partition; and by HTTP. At the end each source must have as many
+lessons as were acknowledged, and all workers the same digest. SIGTERM brings the end forward.
 """
 
 import argparse
@@ -77,12 +77,14 @@ class Trial:
         process.send_signal(signal.SIGCONT)
 
     def rebalance(self) -> None:
-        """A worker is thrown out of the group, and now and then a partition is added."""
+        """A worker is thrown out of the group, and now and then an input gets a partition."""
         with suppress(KafkaError):
             self.site.evict(self.chance.choice(_NAMES))
-            count = len(self.site.ends("events"))
+            count, topic = min(
+                (len(self.site.ends(topic)), topic) for topic in ("events", "labels")
+            )
             if count < _MOST_PARTITIONS and self.chance.random() < 0.3:
-                self.site.admin.create_partitions({self.site.topic("events"): count + 1})
+                self.site.admin.create_partitions({self.site.topic(topic): count + 1})
 
     def kill_broker(self) -> None:
         self._bounce(signal.SIGKILL)
@@ -155,8 +157,9 @@ class Trial:
             label = {"id": event["id"], "label": event.pop("label"), "source": "late"}
             nameless = {"text": event["text"], "label": label["label"], "source": "nameless"}
             producer.send(topic("events"), json.dumps(nameless).encode())
-            producer.send(topic("events"), json.dumps(event).encode())
-            producer.send(topic("labels"), json.dumps(label).encode())
+            key = event["id"].encode() if number % 2 else None
+            producer.send(topic("events"), json.dumps(event).encode(), key)
+            producer.send(topic("labels"), json.dumps(label).encode(), key)
             if number % 10 == 0:
                 time.sleep(0.1)
                 if not self.loaded.is_set():
