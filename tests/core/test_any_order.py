@@ -14,8 +14,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from streamnb.config.model import Learning
 from streamnb.events import Event
 from streamnb.features.extract import Style, extract
-from streamnb.models import registry
 from streamnb.log.records import Advance, Challenge, Rebuild, Rename, Retire, Undo
+from streamnb.models import registry
 from tests.harness import Harness
 
 MODELS = st.sampled_from(["default", "default", "layer"])
