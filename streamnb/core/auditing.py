@@ -1,9 +1,11 @@
 """Where verdicts and labels meet a model's audits and echoes. `audits.py` has the idea."""
 
+from collections import defaultdict
+
 from streamnb.core.audits import Asked, is_marked
 from streamnb.core.fold import Fold
 from streamnb.core.named_model import NamedModel
-from streamnb.core.outcomes import Changes
+from streamnb.core.outcomes import Changes, ClassChange
 from streamnb.core.votes import Vote
 from streamnb.log.verdict import Policy, Verdict
 
@@ -56,15 +58,23 @@ def follow_command(fold: Fold, changes: Changes) -> None:
         if (named := fold.models.get(model)) and named.facts.audits.rows:
             entry = named.ledger.get(id)
             count_revote(named, id, entry.votes if entry else [])
-    for model, old, new in changes.classes:
-        for named in filter(None, [fold.models.get(model), *fold.layers_of(model)]):
-            if named.facts.audits.rows:
-                named.facts.audits.rename(old, new)
-                named.unsaved = True
+    if changes.classes:
+        _rename_classes(fold, changes.classes)
     if changes.source is not None:
         names = fold.models if changes.source_models is None else changes.source_models
         for named in filter(None, map(fold.models.get, names)):
             _forget_source(named, changes.source)
+
+
+def _rename_classes(fold: Fold, changes: list[ClassChange]) -> None:
+    by_model: dict[str | None, list[ClassChange]] = defaultdict(list)
+    for change in changes:
+        by_model[change.model].append(change)
+    for named in fold.models.values():
+        if named.facts.audits.rows:
+            for _, old, new in by_model[named.name] + by_model[named.model.spec.parent]:
+                named.facts.audits.rename(old, new)
+                named.unsaved = True
 
 
 def _forget_source(named: NamedModel, source: str) -> None:

@@ -70,11 +70,10 @@ class Audits(Struct, dict=True):
         row = (_hashed(asked.id), asked.version, *names, asked.audit_share, step)
         self.rows += np.array(row, _ROW).tobytes()
         count = len(self.rows) // _ROW.itemsize
+        found_error = asked.audit_share > 0 and label != asked.predicted
         if count > _MOST_ROWS:
             self._replace(_latest(self._table()))
-        elif count - self.fitted >= _REFIT_AFTER or (
-            asked.audit_share and label != asked.predicted
-        ):
+        elif found_error or count - self.fitted >= _REFIT_AFTER:
             self._refit()
 
     def relabel(self, id: str, label: str | None, source: str) -> None:
@@ -110,17 +109,16 @@ class Audits(Struct, dict=True):
     def describe(self, target: float | None, share: float) -> dict[str, Any]:
         threshold = None if target is None else self.threshold(target)
         is_kept = target is None or threshold is not None
-        table = self._counting(self._table())
+        table = self._counting(_latest(self._table()))
         audited = table[table["audit_share"] > 0]
+        right = int((audited["label"] == audited["predicted"]).sum())
         return {
             "target": target,
             "audit": share,
             "threshold": threshold,
             "kept": is_kept,
             "reason": None if is_kept else self.why_not_kept(),
-            "audited": _precision(
-                int((audited["label"] == audited["predicted"]).sum()), len(audited)
-            ),
+            "audited": _precision(right, len(audited)),
         }
 
     def why_not_kept(self) -> str:
@@ -140,7 +138,7 @@ class Audits(Struct, dict=True):
 
     @cached_property
     def _curve(self) -> Curve:
-        table = self._counting(self._table()[: self.fitted])
+        table = self._counting(_same_period(_latest(self._table()[: self.fitted])))
         weights = 1 / np.where(table["audit_share"] > 0, table["audit_share"], 1).astype(float)
         return error_curve(table["step"], table["label"] != table["predicted"], weights)
 
@@ -152,7 +150,6 @@ class Audits(Struct, dict=True):
         return np.frombuffer(self.rows, _ROW)
 
     def _counting(self, table: Column) -> Column:
-        table = _latest(table)
         is_ignored = np.isin(table["source"], np.array(self.ignored, np.uint64))
         return table.compress((table["label"] != _NO_LABEL) & ~is_ignored)
 
@@ -168,11 +165,21 @@ class Audits(Struct, dict=True):
 
 
 def _latest(table: Column) -> Column:
-    """The rows that are kept, the newest verdict first. Those of one version are in no order."""
+    """The rows that are kept, the newest verdict first.
+
+    Those of one version are shuffled by the low half of the id's hash. The high half marks audits.
+    """
     table = table.take(np.lexsort((table["id"] << np.uint64(32), -table["version"])))
     is_audit = table["audit_share"] > 0
     kept = np.where(is_audit, np.cumsum(is_audit) <= AUDITS, np.cumsum(~is_audit) <= _UNSURE)
     return table.compress(kept)
+
+
+def _same_period(latest: Column) -> Column:
+    """Only as far back as both kinds are kept, so that they are in their true proportion."""
+    is_audit = latest["audit_share"] > 0
+    is_last = (np.cumsum(is_audit) == AUDITS) | (np.cumsum(~is_audit) == _UNSURE)
+    return latest[: np.argmax(is_last) + 1] if is_last.any() else latest
 
 
 def _hashed(name: str) -> int:
