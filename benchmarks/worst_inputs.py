@@ -41,6 +41,9 @@ def _inputs() -> dict[str, bytes]:
         + "".join(f"<p style='font-size:{n}px'>" for n in range(100_000)),
         "4 MB of invisible padding": _HTML + "&zwnj;" * 700_000,
         "a 5,000-digit entity": _HTML + "&#" + "9" * 5000,
+        "a list of recipients that only opens comments": "To: " + "\\(" * 95_000,
+        "100 parts of alternating quotes": _multipart("\n" + ">\nx\n" * 4000, 100),
+        "6 MB of RTF": _multipart("Content-Type: text/rtf\n\n{\\rtf1 " + "x " * 350_000, 8),
         "the largest message": "\n" + "word " * (_ROOM // 5),
     }
     values = _LIMITS.event_values

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList
 
-_QUOTED = r'"(?:[^"\\]|\\.)*+"'
-_COMMENT = r"\((?:[^()\\]|\\.|\((?:[^()\\]|\\.)*+\))*+\)"
+_QUOTED = r'"(?:[^"\\]|\\.){0,1000}+"'
+_COMMENT = r"\((?:[^()\\]|\\.|\((?:[^()\\]|\\.){0,1000}+\)){0,1000}+\)"
 ASIDE = re.compile(f"{_QUOTED}|{_COMMENT}")  # in which `<`, `@` and `;` mean nothing
 
 _USUAL = re.compile(r'\s*+(?:"([^"\\]*+)"\s*+|([^"(<@]*+))<([^\s<>"(]++)>\s*+')
 _BRACKETED = re.compile(r"<([^<>]*+)>")
 _ADDRESS = re.compile(r"(?<![^\s<>,;:])[^\s<>,;:@]{1,64}+@[^\s<>,;:@]{1,255}+")
+_LIST_CHARACTERS = 8000
 
 
 def mailbox(value: str) -> tuple[str, str]:
@@ -31,7 +32,10 @@ def mailbox(value: str) -> tuple[str, str]:
 
 def addresses(value: str) -> Iterator[str]:
     """All those of a header such as To, in lower case."""
-    return (address[0].lower() for address in _ADDRESS.finditer(ASIDE.sub(" ", value)))
+    return (
+        address[0].lower()
+        for address in _ADDRESS.finditer(ASIDE.sub(" ", value[:_LIST_CHARACTERS]))
+    )
 
 
 @lru_cache(maxsize=8192)

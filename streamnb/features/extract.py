@@ -76,7 +76,7 @@ def extract(events: Sequence[Event], styles: Sequence[Style]) -> list[bytes]:
         else:
             packed.append(layout.header if texts or event.has_content else b"")
         if texts:
-            last = identity_of(sender).packed() if sender else b""
+            last = identity_of(sender) if sender else b""
             waiting.append((len(packed) - 1, layout, texts, last))
             if (characters := characters + sum(map(len, texts))) > _TOKENIZED_AT_ONCE:
                 _add_tokens(packed, waiting)

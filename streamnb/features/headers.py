@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.features.names import hashed, lower, slot_of, table_of
-from streamnb.jit import Ints, inner, kernel, signed
+from streamnb.jit import Ints, direct, inner, kernel, signed
 
 Bytes = NDArray[np.uint8]
 
@@ -125,6 +125,7 @@ def _unfold(value: Bytes, text: Bytes, length: int) -> tuple[int, bool]:
     return length, is_plain
 
 
+@direct
 @kernel
 def _sort(
     raw: Bytes, at: int, stop: int, starts: Ints, lines: NDArray[np.int32], text: Bytes

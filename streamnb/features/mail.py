@@ -70,7 +70,7 @@ def read_message(raw: bytes, is_text: bool, sets_apart: bool) -> Message:
             hidden += [unseen] if unseen.strip() else []
             markup.append(tags)
         text = without_blobs(text, FIELD_CHARACTERS)
-        if sets_apart:
+        if sets_apart and len(bodies) < quotes.MOST_TEXTS:
             text, thread, signature = quotes.split(text, is_forward)
             quoted += [_unpadded(thread)] if thread else []
             signatures += [signature] if signature else []

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.features import looks, tags
+from streamnb.features.lines import QUOTE_MARK, SIGNATURE_MARK
 from streamnb.features.looks import BACKGROUND, COLOUR, ELEMENT, HIDES, KIND, SHOWS
 from streamnb.features.names import hashed, slot_of, table_of
-from streamnb.features.quotes import SIGNATURE_MARK
 from streamnb.features.spelling import INVISIBLE
 from streamnb.features.tags import END, LOOK, START, text_of
 from streamnb.features.tokens import IS_LETTER, code_points
@@ -20,7 +20,7 @@ Small = NDArray[np.int32]
 PADDING = 200  # characters in a row without a letter, after which more are passed over
 
 _SPACE, _AMPERSAND, _HASH, _SEMICOLON, _X, _ZERO, _NINE, _A, _F, _Z = b" &#;x09afz"
-_NEWLINE, _QUOTE_MARK, _SIGNATURE_MARK = map(ord, f"\n>{SIGNATURE_MARK}")
+_NEWLINE, _QUOTE_MARK, _SIGNATURE_MARK = map(ord, f"\n{QUOTE_MARK}{SIGNATURE_MARK}")
 _SEEN, _HIDDEN = range(2)
 _LENGTH, _SINCE_LETTER, _AFTER_TAG = range(3)  # of a text that is being written
 _SIGN, _LETTER, _IGNORED = range(3)

@@ -123,8 +123,10 @@ def _between(
 def _decoded(body: bytes, transfer: str) -> bytes:
     if transfer.startswith("base64"):
         return from_base64(body)
-    if transfer.startswith("quoted"):  # blanks at the end of a line came on the way
-        return binascii.a2b_qp(b"\r\n".join(map(bytes.rstrip, body.split(b"\n", _QUOTED_LINES))))
+    if transfer.startswith("quoted"):
+        if b"= " in body or b"=\t" in body:  # blanks at the end of a line came on the way
+            body = b"\r\n".join(map(bytes.rstrip, body.split(b"\n", _QUOTED_LINES)))
+        return binascii.a2b_qp(body)
     return body
 
 

@@ -69,18 +69,25 @@ def has_checks(trace: str) -> bool:
     return bool(trace) and trace.count("Received:") != trace.count("\n") + 1
 
 
-def identity_of(sender: Sender) -> Identity:
+def identity_of(sender: Sender) -> bytes:
+    """The packed field."""
+    return _identity(sender.name, sender.address, sender.origin, sender.proof)
+
+
+@lru_cache(maxsize=4096)
+def _identity(name: str, address: str, origin: str, proof: Proof) -> bytes:
     """Names count as a reader takes them in: "Lee, Ann" is "ann lee" is "AnnLee"."""
-    last, _, first = sender.name.partition(",")
-    address = _letters(sender.address)
-    origin = blake2b(sender.origin.encode(errors="replace"), digest_size=8).digest()
-    name = _letters(first + last) or address
-    return Identity(zlib.crc32(name), zlib.crc32(address), int.from_bytes(origin), sender.proof)
+    last, _, first = name.partition(",")
+    claims = _letters(first + last) or _letters(address), _letters(address)
+    digest = blake2b(origin.encode(errors="replace"), digest_size=8).digest()
+    return Identity(
+        zlib.crc32(claims[0]), zlib.crc32(claims[1]), int.from_bytes(digest), proof
+    ).packed()
 
 
 def identity_terms(sender: Sender) -> list[tuple[int, str]]:
     """Its tokens, as people read them."""
-    _, *tokens = memoryview(identity_of(sender).packed()).cast("I")
+    _, *tokens = memoryview(identity_of(sender)).cast("I")
     origin = f"from {sender.origin}"
     spelled = sender.name or sender.address, sender.address, origin, origin, sender.proof.name
     return list(zip(tokens, map(str.lower, spelled), strict=True))

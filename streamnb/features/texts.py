@@ -29,18 +29,25 @@ def texts_of(event: Event, sets_apart: bool) -> Texts:
         names, texts = (*names, "body" + QUOTED), [*texts, quoted]
     if signature:
         names, texts = (*names, "body" + SIGNATURE), [*texts, signature]
-    return names, [normalise(text)[: 2 * mail.FIELD_CHARACTERS] for text in texts], sender
+    most = 2 * mail.FIELD_CHARACTERS  # which only normalising can take a field past
+    return (
+        names,
+        [text.lower() if text.isascii() else normalise(text)[:most] for text in texts],
+        sender,
+    )
 
 
 def _of_fields(fields: Mapping[str, str | None], sets_apart: bool) -> Texts:
     texts: dict[str, str] = {}
     is_forward = quotes.is_forward(fields.get("subject") or "")
+    to_split = quotes.MOST_TEXTS if sets_apart else 0
     for name in sorted(fields):
         if (text := fields[name]) is None:
             continue
         texts[name] = text = blobs.without_blobs(text, TEXT_CHARACTERS)
         is_free = name + QUOTED not in fields and name + SIGNATURE not in fields
-        if sets_apart and is_free and "\n" in text:
+        if to_split and is_free and "\n" in text:
+            to_split -= 1
             texts[name], quoted, signature = quotes.split(text[:TEXT_CHARACTERS], is_forward)
             apart = ((QUOTED, quoted), (SIGNATURE, signature))
             texts |= {name + suffix: piece for suffix, piece in apart if piece}

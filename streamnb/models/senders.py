@@ -10,7 +10,7 @@ a model with the class `spam`, a verdict is therefore checked against who sent t
   lessons, its probability of spam is at most 1/(n+2), by Laplace's rule of succession.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +22,7 @@ from streamnb.models.stored import require
 from streamnb.readings import FORGED, KNOWN_SENDER, LOOK_ALIKE, SPAM, Identity, Proof, identity_in
 
 MOST_KEYS = 100_000  # a sender has up to four. Past this, the quarter with least good mail goes.
+_FAILED, _RELAYED = int(Proof.FAILED), int(Proof.RELAYED)  # an enum is slow to look into
 _STORED = "senders"
 _WORTH_SAYING = 0.1  # a lower probability of spam is left as it is
 _PROVEN_LESSONS = 2  # so that one wrong label vouches for nobody
@@ -37,7 +38,7 @@ class Senders:
     ) -> None:
         """Check each verdict of a run, and then count its lesson, if any."""
         column = run.classes.index(SPAM) if SPAM in run.classes else -1
-        known = _Known([self, parent] if parent else [self])
+        known = _Known(self, parent)
         for row, (identity, label) in enumerate(
             zip(map(identity_in, features), labels, strict=True)
         ):
@@ -47,11 +48,14 @@ class Senders:
             if knows_spam and run.lacking[row] <= ENOUGH:
                 known.check(identity, run, row, column)
             if label is not None:
-                self._count(identity, label, 1)
+                self._count(identity, label)
 
     def unlearn(self, features: bytes, label: str) -> None:
-        if identity := identity_in(features):
-            self._count(identity, label, -1)
+        counts, identity = self._by_class.get(label, {}), identity_in(features)
+        for key in _keys(identity) if identity else ():
+            if key in counts:  # which it is not, if it had to make room
+                _add(counts, key, -1)
+                _add(self._total, key, -1)
 
     def move(self, label: str, heir: str | None) -> None:
         """Give a class's lessons to another, or take them out."""
@@ -79,19 +83,18 @@ class Senders:
             _add(self._total, key, count)
 
     def good(self, key: int) -> int:
-        return self._total.get(key, 0) - self.spam(key)
+        total = self._total.get(key, 0)
+        return total and total - self.spam(key)
 
     def spam(self, key: int) -> int:
         counts = self._by_class.get(SPAM)
         return counts.get(key, 0) if counts else 0
 
-    def _count(self, identity: Identity, label: str, amount: int) -> None:
-        counts = self._by_class.setdefault(label, {})
+    def _count(self, identity: Identity, label: str) -> None:
+        counts, total = self._by_class.setdefault(label, {}), self._total
         for key in _keys(identity):
-            if amount > 0 or key in counts:  # which it is not, if it had to make room
-                _add(counts, key, amount)
-                _add(self._total, key, amount)
-        if len(self._total) > MOST_KEYS:
+            counts[key], total[key] = counts.get(key, 0) + 1, total.get(key, 0) + 1
+        if len(total) > MOST_KEYS:
             self._make_room()
 
     def _make_room(self) -> None:
@@ -107,14 +110,18 @@ class Senders:
 class _Known:
     """A layer knows its own senders and its parent's."""
 
-    def __init__(self, senders: list[Senders]) -> None:
-        self._senders = senders
+    def __init__(self, senders: Senders, parent: Senders | None) -> None:
+        self._good: Callable[[int], int] = senders.good
+        self._spam: Callable[[int], int] = senders.spam
+        if parent:
+            self._good = lambda key: senders.good(key) + parent.good(key)
+            self._spam = lambda key: senders.spam(key) + parent.spam(key)
 
     def check(self, identity: Identity, run: Run, row: int, column: int) -> None:
         name, address, origin, proof = identity
-        if proof == Proof.FAILED:
+        if proof == _FAILED:
             run.lacking[row] = FORGED
-        elif proof == Proof.RELAYED:
+        elif proof == _RELAYED:
             if self._good(origin) <= self._spam(origin):
                 run.lacking[row] = FORGED
         elif self._is_borrowed(address, identity):
@@ -129,7 +136,9 @@ class _Known:
 
     def _is_borrowed(self, claim: int, identity: Identity) -> bool:
         """Whether good mail has had this name or address, and never from here."""
-        return bool(self._good(claim)) and not any(map(self._good, _matching(claim, identity)))
+        if not self._good(claim) or self._good(_from(claim, identity.origin, identity.proof)):
+            return False
+        return not any(map(self._good, _matching(claim, identity)))
 
     def _vouching_lessons(self, identity: Identity) -> int:
         keys = _matching(identity.address, identity)
@@ -140,16 +149,10 @@ class _Known:
         is_imitated = self._spam(identity.name) or self._spam(identity.address)
         return lessons if is_proven or is_imitated else 0
 
-    def _good(self, key: int) -> int:
-        return sum([senders.good(key) for senders in self._senders])
-
-    def _spam(self, key: int) -> int:
-        return sum([senders.spam(key) for senders in self._senders])
-
 
 def _keys(identity: Identity) -> set[int]:
     name, address, origin, proof = identity
-    if proof == Proof.RELAYED:
+    if proof == _RELAYED:
         return {origin}
     return {name, address, _from(name, origin, proof), _from(address, origin, proof)}
 

@@ -4,6 +4,7 @@ import random
 import pytest
 
 from streamnb.events import Event
+from streamnb.features import phrases
 from streamnb.features.extract import Style, extract, terms
 from streamnb.features.quotes import split
 from streamnb.packing import fields_of, header_of
@@ -133,3 +134,8 @@ def test_a_quote_says_little_about_a_ticket_and_hides_no_spam():
     )
     assert ticket["shipping"] > 0.9
     assert hidden["spam"] > 0.9
+
+
+@pytest.mark.parametrize("phrase", phrases.CLOSINGS + phrases.APPS + phrases.NOTICE_HEADINGS)
+def test_every_listed_phrase_is_found(phrase):
+    assert split(f"{NEW}\n{phrase[0].upper()}{phrase[1:]}\nKim Roe").new == NEW
