@@ -25,6 +25,7 @@ _HANDLED = {SEEN, ANSWERED, FLAGGED}
 _MOST_REFUSALS = 3  # of one move, unless the server says that they will pass
 _MOVES_AT_ONCE = 50  # between two looks at their flags
 _SHOWN_CHARACTERS = 200
+_WARY = 0.97  # about halves the good mail that is junked, where none was kept to learn from
 
 
 @dataclass
@@ -38,16 +39,10 @@ class Filer:
     settings: AccountSettings
     keep_subjects: bool
     dry_run: bool
-
-    def lacking(self) -> list[str]:
-        """Nothing is filed while the model knows too little of ham or of spam."""
-        if HAM not in (lacking := self.model.lacking()):
-            return lacking
-        labels = (message.taught for message in self.notes.messages.values() if message.left)
-        return self.model.lacking(sum(label not in (None, HAM, SPAM) for label in labels))
+    _least_for_spam: float = 0
 
     def preview(self, done: Round) -> None:
-        done.lacking = self.lacking()
+        self._take_stock(done)
         inbox = dict.fromkeys(self.notes.by_folder[INBOX].values())
         old = [m for m in inbox if not (m.new or m.away or m.read or m.id)]
         for chunk in self.reader.read(self.reader.within_budget(old)[0][:_PREVIEWED]):
@@ -61,7 +56,7 @@ class Filer:
         return list(dict.fromkeys(inbox[place] for place in sorted(inbox) if inbox[place].new))
 
     def file(self, new: list[Message], done: Round) -> None:
-        done.lacking = self.lacking()
+        self._take_stock(done)
         for chunk in self.reader.read(message for message in new if not message.destination):
             unscored = [(message, raw) for message, raw in chunk if message.new]
             for (message, _), prediction in zip(unscored, self.model.score(unscored), strict=True):
@@ -92,6 +87,22 @@ class Filer:
             message.moving, message.destination, message.reason = [], None, ""
             self.notes.save([message])
 
+    def _lacking(self) -> list[str]:
+        """Nothing is filed while the model knows too little of ham or of spam.
+
+        New mail that the user has sorted into folders counts as good: it is of every kind.
+        """
+        if HAM not in (lacking := self.model.lacking()):
+            return lacking
+        labels = (message.taught for message in self.notes.messages.values() if message.left)
+        return self.model.lacking(sum(label not in (None, HAM, SPAM) for label in labels))
+
+    def _take_stock(self, done: Round) -> None:
+        """Good mail that the model has let in itself has few of the kinds that look like spam."""
+        done.lacking = self._lacking()
+        let_in = sum(m.inferred and not m.history for m in self.notes.messages.values())
+        self._least_for_spam = _WARY if HAM in self.model.lacking(-let_in) else 0
+
     def _destination(self, prediction: Prediction, done: Round) -> str | None:
         label = prediction.get("known_label", prediction["label"])
         if "known_label" not in prediction and prediction.get("rule") != "senders.junk":
@@ -100,6 +111,8 @@ class Filer:
             if prediction["status"] == "warming_up":
                 done.needs.add(prediction.get("needs", "mail of each class"))
             if prediction["status"] != "ok":
+                return None
+            if label == SPAM and prediction["probabilities"][SPAM] < self._least_for_spam:
                 return None
         return label if label in self.survey.targets else None
 

@@ -34,15 +34,14 @@ class AccountModel:
         self._worker, self._account, self._settings, self._warn = worker, account, settings, warn
         self._lessons: Counter[str] | None = None  # by class, with those of a layer's parent
 
-    def lacking(self, sorted_by_user: int = 0) -> list[str]:
-        """Which of ham and spam it knows too little of.
+    def lacking(self, more_good: int = 0) -> list[str]:
+        """Which of ham and spam it knows too little of, with `more_good` counted as ham too.
 
         Folders do not count as good mail: each holds one kind, and all others would look like spam.
-        But new mail that was `sorted_by_user` is of every kind that this user gets.
         """
         if self._lessons is None:
             self._lessons = self._count(self._account.model) + self._count(self._settings.parent)
-        good, spam = self._lessons[HAM] + sorted_by_user, self._lessons[SPAM]
+        good, spam = self._lessons[HAM] + more_good, self._lessons[SPAM]
         least = max(self._settings.warm_up, 1)
         lacks_good = good < max(least, min(_ENOUGH_GOOD, spam // _SPAM_FOR_ONE_GOOD))
         return [HAM] * lacks_good + [SPAM] * (spam < least)
