@@ -65,7 +65,7 @@ def _values(lines: str, *names: str) -> list[str]:
 
 
 def _one_line(text: str, limit: int) -> str:
-    return " ".join(text.split())[:limit]
+    return " ".join(text.replace("\0", " ").split())[:limit]
 
 
 def _spelled(value: float | str | bool | list[Any]) -> str:

@@ -46,7 +46,7 @@ class Lessons:
         self._small = [features for features in sample if len(features) <= _LARGEST]
 
     def is_stale(self, version: int) -> bool:
-        due = version >= 2 * self.version or time.monotonic() - self.time > _REREAD_SECONDS
+        due = version >= 4 * self.version or time.monotonic() - self.time > _REREAD_SECONDS
         return version != self.version and (due or self.count < LEAST_EVENTS)
 
     @cached_property

@@ -9,7 +9,6 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
-from heapq import nlargest
 from operator import itemgetter
 from typing import Any, TypeVar, cast
 
@@ -24,7 +23,8 @@ from streamnb.store.history import Lesson
 
 QUEUED = 1000  # for review, of all models
 _CLASSES = 3
-_MARKS = ("audit", "unfamiliar", "rule")
+_MARKS = {"audit", "unfamiliar", "rule"}
+_NO_ABOUT = About()
 
 # The number, time, prediction and source; whether the event came with a label; and its beginning.
 # A plain tuple, because one is made for every event.
@@ -56,7 +56,7 @@ class Unwritten:
         # Each follows the verdict of its number.
         self._late: deque[tuple[int, Key]] = deque()
         self._words: deque[tuple[int, list[Word]]] = deque()
-        self.number = 0  # of the last verdict
+        self.number, self.added_at = 0, 0.0  # of the last verdict, and the time of the last batch
 
     def __len__(self) -> int:
         return len(self._fresh) + len(self._for_review) + len(self._late) + len(self._words)
@@ -83,7 +83,7 @@ class Unwritten:
             if want_words and is_open:
                 self.number = number
                 want_words(number, event, features, answer)
-        self.number = number
+        self.number, self.added_at = number, now
         if want_words:
             self._late.extend([(number, (graded.model, graded.id)) for graded in report.graded])
 
@@ -108,20 +108,14 @@ class Unwritten:
             if number in queued and content is not None:
                 queue = "audit" if "audit" in prediction else "unsure"
                 rows.beginnings[model, id] = content
+            label, status = prediction["label"], prediction["status"]
             verdict = PastVerdict(
-                number=number,
-                time=when,
-                model=model,
-                parent=parent_of(model),
-                id=id,
-                version=prediction["version"],
-                label=prediction["label"],
-                status=prediction["status"],
-                classes=likeliest(prediction["probabilities"], prediction["label"]),
-                marks={mark: prediction.get(mark) for mark in _MARKS if mark in prediction},
-                source=source if has_label or source != "default" else None,
-                queue=queue,
-                about=excerpt(content).about if content and self._keeps_content else About(),
+                *(number, when, model, parent_of(model), id, prediction["version"], label, status),
+                _likeliest(prediction["probabilities"], label),
+                {mark: prediction.get(mark) for mark in _MARKS & prediction.keys()},
+                source if has_label or source != "default" else None,
+                queue,
+                excerpt(content).about if content and self._keeps_content else _NO_ABOUT,
             )
             (rows.labelled if has_label else rows.scored).append(verdict)
             if has_label and any(verdict.about) and "conflict" not in prediction:
@@ -129,9 +123,11 @@ class Unwritten:
         return rows
 
 
-def likeliest(probabilities: dict[str, float], label: str | None) -> list[tuple[str, float]]:
+def _likeliest(probabilities: dict[str, float], label: str | None) -> list[tuple[str, float]]:
     """A few, and among them the label, which costs or a rule may have chosen."""
-    classes = nlargest(_CLASSES, probabilities.items(), key=itemgetter(1))
+    if len(probabilities) <= _CLASSES:
+        return list(probabilities.items())
+    classes = sorted(probabilities.items(), key=itemgetter(1), reverse=True)[:_CLASSES]
     if label is not None and label in probabilities and label not in dict(classes):
         classes[-1] = label, probabilities[label]
     return classes

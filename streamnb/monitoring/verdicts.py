@@ -33,6 +33,7 @@ _HELD = 200  # excerpts of events that were labelled on the page
 _WRITTEN_AT_ONCE = 250
 _MOST_UNWRITTEN = 2000  # with their beginnings. The worker's thread then writes them itself.
 _REST_SECONDS = 0.5  # when all is written
+_PAUSE_SECONDS = 0.5  # without a verdict. Batches come closer than that.
 _REST_FACTOR = 50  # otherwise, times as long as the last write took
 
 
@@ -135,12 +136,12 @@ class Verdicts(Past):
 
     def _write_now_and_then(self) -> None:
         """A little at a time, so that no event waits for Python's lock. Faster in a pause."""
-        rest, number = _REST_SECONDS, self._unwritten.number
+        rest = _REST_SECONDS
         while not self._closed.wait(rest):
-            start, is_quiet = time.thread_time(), number == self._unwritten.number
-            number = self._unwritten.number
+            start = time.thread_time()
             self.read(lambda _: None, _WRITTEN_AT_ONCE)
-            rest = (time.thread_time() - start) * (1 if is_quiet else _REST_FACTOR)
+            is_pause = time.time() - self._unwritten.added_at > _PAUSE_SECONDS
+            rest = (time.thread_time() - start) * (1 if is_pause else _REST_FACTOR)
             if not len(self._unwritten):
                 rest = _REST_SECONDS
 

@@ -33,7 +33,7 @@ class PastVerdict(NamedTuple):
     version: int | None
     label: str | None
     status: str
-    classes: list[tuple[str, float]]  # the likeliest few
+    classes: list[tuple[str, float]]  # the likeliest few, in any order
     marks: dict[str, Any]  # the prediction's `audit`, `unfamiliar` and `rule`
     source: str | None  # for whom it was scored
     queue: str | None  # "unsure" or "audit", while it waits for review

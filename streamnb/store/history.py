@@ -31,7 +31,7 @@ _RENAME = f"""
         SELECT json_group_array(json_array(name, p)) FROM (
             SELECT iif({_CLASS} = :old, :new, {_CLASS}) AS name,
                 sum(json_extract(value, '$[1]')) AS p
-            FROM json_each(verdicts.classes) GROUP BY name HAVING name IS NOT NULL ORDER BY p DESC
+            FROM json_each(verdicts.classes) GROUP BY name HAVING name IS NOT NULL
         )
     ) WHERE {_OF_MODEL}
     AND :old IN (SELECT {_CLASS} FROM json_each(verdicts.classes))
@@ -129,15 +129,12 @@ class History:
     def trim(self, verdicts: int, lessons: int) -> None:
         """Keep so many of the latest, and beside them those that wait for review."""
         with _usable(), self._db:
-            self._db.execute(
-                """DELETE FROM verdicts WHERE queue IS NULL AND number <=
-                (SELECT number FROM verdicts ORDER BY number DESC LIMIT 1 OFFSET ?)""",
-                [verdicts],
-            )
-            self._db.execute(
-                "DELETE FROM lessons WHERE number <= (SELECT max(number) FROM lessons) - ?",
-                [lessons],
-            )
+            for table, kept, spent in (
+                ("verdicts", verdicts, "queue IS NULL"),
+                ("lessons", lessons, 1),
+            ):
+                last = f"(SELECT max(number) FROM {table})"
+                self._db.execute(f"DELETE FROM {table} WHERE {spent} AND number <= {last} - {kept}")
 
     def search(self, search: Search, limit: int) -> list[PastVerdict]:
         """The newest first."""

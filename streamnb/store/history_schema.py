@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from pydantic_core import from_json, to_json
+from msgspec import json
 
 from streamnb.runtime.past import About, PastVerdict, Word
 from streamnb.store.erasable import Shape
@@ -30,7 +30,7 @@ TABLES = (
 )
 _JSON = ("classes", "marks", "about", "words")
 AS_JSON = ", ".join(f"json({name})" if name in _JSON else name for name in PastVerdict._fields)
-NO_ABOUT = to_json(About()).decode()
+NO_ABOUT = json.encode(About()).decode()
 
 
 def create(db: sqlite3.Connection, version: int) -> None:
@@ -65,7 +65,7 @@ def verdict_of(row: list[Any]) -> PastVerdict:
 def packed(rows: Iterable[Any]) -> str:
     """Rows go in and out as one JSON text. Python's sqlite3 gives up the interpreter's lock for
     every row, and beside a busy worker each of those would cost milliseconds."""
-    return to_json(list(rows)).decode()
+    return json.encode(list(rows)).decode()
 
 
 def extracted(count: int) -> str:
@@ -83,7 +83,7 @@ def folded(text: str) -> str:
 
 def _searched(verdict: PastVerdict) -> str:
     """The first line holds no content, so it stays when subjects are no longer kept."""
-    names = " ".join(f"{verdict.id} {verdict.source or ''}".split())
+    names = f"{verdict.id} {verdict.source or ''}".replace("\n", " ")
     return folded(f"{names}\n{' '.join(verdict.about)}")
 
 
@@ -93,7 +93,7 @@ def _format_1(db: sqlite3.Connection) -> list[PastVerdict]:
     for row in db.execute("SELECT * FROM verdicts"):
         number, time, model, parent, id, label, status, classes, source, queued, *about = row
         queue = "unsure" if queued else None
-        given = label, status, from_json(classes)
+        given = label, status, json.decode(classes)
         verdicts.append(
             PastVerdict(
                 number, time, model, parent, id, None, *given, {}, source, queue, About(*about)
