@@ -38,8 +38,9 @@ def count_label(
 def count_agreement(named: NamedModel, verdict: Verdict, label: str, source: str) -> None:
     """An id's first label, from a source that could have seen the verdict."""
     predicted, facts = verdict.label, named.facts
-    is_warm = predicted is not None and verdict.status != "warming_up"
-    probability = verdict.probabilities.get(predicted or "", 1) if is_warm else 1
+    probability = 1.0  # so that nothing is expected of a model that is warming up
+    if predicted is not None and verdict.status != "warming_up":
+        probability = verdict.probabilities.get(predicted, 1.0)
     if facts.echoes.add(source, verdict.version or 0, label == predicted, probability):
         facts.audits.ignore(facts.echoes.named())
     named.unsaved = True

@@ -8,7 +8,9 @@ from msgspec import Struct
 
 _LEAST_EXPECTED = 20  # disagreements, before their absence means anything
 _RATIO = 0.05  # of those that were expected; an echo has fewer
-_MEMORY_EXPECTED, _MEMORY_LABELS = 100, 2000  # the sums are scaled down to stay within both
+# Past either of these a source's sums are halved, so that its latest labels count most.
+_MOST_LABELS = 3000
+_MOST_ERRORS = 160  # expected and found together
 _SOURCES = 1000  # the latest
 
 # These give a label for mail that was merely read only where the verdict agrees with it.
@@ -20,17 +22,12 @@ class Agreement(Struct, array_like=True, gc=False):
     labels: float = 0
     expected: float = 0
     disagreed: float = 0
-
-    @property
-    def is_echo(self) -> bool:
-        return self.expected >= _LEAST_EXPECTED and self.disagreed <= _RATIO * self.expected
+    is_echo: bool = False
 
     def fade(self) -> None:
-        largest = max(self.expected, self.disagreed)
-        if (excess := max(largest / _MEMORY_EXPECTED, self.labels / _MEMORY_LABELS)) > 1:
-            self.labels /= excess
-            self.expected /= excess
-            self.disagreed /= excess
+        self.labels /= 2
+        self.expected /= 2
+        self.disagreed /= 2
 
 
 class Echoes(Struct):
@@ -38,21 +35,27 @@ class Echoes(Struct):
 
     def add(self, source: str, version: int, agrees: bool, probability: float) -> bool:
         """An id's first label, after its verdict. Returns whether `named` has changed."""
-        if source.startswith(_AGREE_BY_DESIGN):
-            return False
-        agreement = self.sources.pop(source) if source in self.sources else Agreement()
-        self.sources[source] = agreement  # now the last to be forgotten
-        was_echo = agreement.is_echo
-        # Nothing fades within a batch, whose agreeing labels may all come first.
-        if version > agreement.version:
-            agreement.version = version
-            agreement.fade()
-        agreement.labels += 1
-        agreement.expected += 1 - probability
-        agreement.disagreed += not agrees
-        if len(self.sources) > _SOURCES:
-            return self.forget(next(iter(self.sources)))
-        return agreement.is_echo != was_echo
+        sums = self.sources.get(source)
+        if sums is None:
+            return self._admit(source, Agreement(version, 1, 1 - probability, float(not agrees)))
+        if len(self.sources) == _SOURCES:
+            self.sources[source] = self.sources.pop(source)  # now the last to be forgotten
+        if version > sums.version:  # nothing fades within a batch, whose agreements may come first
+            sums.version = version
+            while sums.labels > _MOST_LABELS or sums.expected + sums.disagreed > _MOST_ERRORS:
+                sums.fade()
+        sums.labels += 1
+        sums.expected = expected = sums.expected + 1 - probability
+        if not agrees:
+            sums.disagreed += 1
+        was_echo = sums.is_echo
+        sums.is_echo = expected >= _LEAST_EXPECTED and sums.disagreed <= _RATIO * expected
+        return sums.is_echo is not was_echo
+
+    def _admit(self, source: str, sums: Agreement) -> bool:
+        if not source.startswith(_AGREE_BY_DESIGN):
+            self.sources[source] = sums
+        return len(self.sources) > _SOURCES and self.forget(next(iter(self.sources)))
 
     def forget(self, source: str) -> bool:
         """Returns whether `named` has changed."""

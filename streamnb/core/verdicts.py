@@ -30,7 +30,7 @@ def give_verdicts(fold: Fold, record: Lessons, rows: Rows) -> None:
         by_model[steps.models[row]].append(row)
     for model, scored in by_model.items():
         _decide_rows(record.policies.get(model, _USUAL), rows, scored)
-    audited = {model: policy for model, policy in record.policies.items() if policy.is_audited}
+    audited = {name: p for name, p in record.policies.items() if p.audit or p.precision}
     if audited or any(rows.first_labels):
         _meet_in_order(fold, record, rows, audited)
 
@@ -39,28 +39,39 @@ def verdict_of(
     policy: Policy, version: int | None, score: Run, named: NamedModel | None = None
 ) -> Verdict:
     """For the one event of a run. Under `precision`, only `named` knows the threshold."""
-    probabilities = by_name(score.classes, score.probabilities[0])
-    verdict = _decide(policy, version, probabilities, score.supports[0], score.lacking[0])
+    verdict = _decide(
+        policy, version, score.classes, score.probabilities[0], score.supports[0], score.lacking[0]
+    )
     auditing.hold_to_target(named, policy, verdict)
     return verdict
 
 
 def _decide_rows(policy: Policy, rows: Rows, chosen: Iterable[int]) -> None:
+    classes, scores, verdicts = rows.classes, rows.probabilities, rows.verdicts
+    versions, supports, lacking = rows.versions, rows.supports, rows.lacking
     for row in chosen:
-        probabilities = by_name(rows.classes[row], rows.probabilities[row])
-        rows.verdicts[row] = _decide(
-            policy, rows.versions[row], probabilities, rows.supports[row], rows.lacking[row]
+        verdicts[row] = _decide(
+            policy, versions[row], classes[row], scores[row], supports[row], lacking[row]
         )
 
 
 def _decide(
-    policy: Policy, version: int | None, probabilities: dict[str, float], support: int, lacking: int
+    policy: Policy,
+    version: int | None,
+    classes: list[str],
+    score: list[float],
+    support: int,
+    lacking: int,
 ) -> Verdict:
     """The class of least expected cost, and how far that can be trusted."""
+    probabilities = by_name(classes, score)
     if not probabilities:
         return Verdict(probabilities, version, None, "warming_up")
-    shares = _shares_of_cost(probabilities, policy.costs) if policy.costs else probabilities
-    label = max(shares, key=shares.__getitem__)
+    if policy.costs:
+        shares = _shares_of_cost(probabilities, policy.costs)
+        label = max(shares, key=shares.__getitem__)
+    else:
+        shares, label = probabilities, classes[score.index(max(score))]
     if support < policy.warm_up or lacking >= 0:
         return Verdict(probabilities, version, label, "warming_up")
     usual = 0 if policy.precision else policy.confidence  # the threshold takes its place
@@ -68,7 +79,7 @@ def _decide(
     if not is_sure or not (lacking == ENOUGH or allows_ok(lacking, label)):
         return Verdict(probabilities, version, label, "unsure")
     verdict = Verdict(probabilities, version, label, "ok")
-    if policy.is_audited:
+    if policy.audit or policy.precision:
         verdict.certainty = min(probabilities[label], shares[label])
     return verdict
 
@@ -88,7 +99,7 @@ def _meet_in_order(fold: Fold, record: Lessons, rows: Rows, audited: dict[str, P
         if action == SCORE_FOR_LABEL:
             just_scored[model, id] = rows.verdicts[row]
         elif action == ASSUME and policy and rows.outcomes[row] == "learned":
-            _count_silence(fold.models[model], policy, record, row)
+            _count_silence(fold.models.get(model), policy, record, row)
         elif label is not None and (named := fold.models.get(model)):
             verdict = rows.graded[row] = _verdict_given(named, record, rows, row, just_scored)
             if rows.is_late[row]:
@@ -107,10 +118,10 @@ def _audit_row(named: NamedModel | None, policy: Policy, id: str, rows: Rows, ro
         auditing.count_revote(named, id, votes)
 
 
-def _count_silence(named: NamedModel, policy: Policy, record: Lessons, row: int) -> None:
+def _count_silence(named: NamedModel | None, policy: Policy, record: Lessons, row: int) -> None:
     """Under `silence_means`, people give the commonest label by saying nothing."""
     steps = record.steps
-    if steps.verdicts[row] and (label := steps.labels[row]):
+    if named and steps.verdicts[row] and (label := steps.labels[row]):
         verdict = decode_verdict(steps.verdicts[row])
         auditing.count_label(named, policy, steps.ids[row], verdict, label, steps.sources[row])
 

@@ -23,10 +23,6 @@ class Policy(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     precision: float | None = None
     audit: float = 0.0
 
-    @property
-    def is_audited(self) -> bool:
-        return bool(self.precision or self.audit)
-
     @classmethod
     def of(cls, settings: ModelSettings) -> Self:
         return cls(*(getattr(settings, name) for name in cls.__struct_fields__))
