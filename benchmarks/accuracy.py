@@ -170,7 +170,7 @@ def table(measured: Sequence[Corpus], labels: Labels, cell: Callable[[Figures], 
             baselines = corpus.results[labels, "streamnb"]["baselines"]
             cells.append(_number(100 * baselines["repeat_last"], 1))
         rows.append([corpus.name, f"{len(corpus.events):,}", str(len(corpus.classes)), *cells])
-    return _markdown(rows)
+    return markdown(rows)
 
 
 def print_labelling(measured: Sequence[Corpus], programs: Sequence[str]) -> None:
@@ -181,10 +181,10 @@ def print_labelling(measured: Sequence[Corpus], programs: Sequence[str]) -> None
         columns = [dict(rows_of(name, [corpus.events for corpus in spam])) for name in names]
         if columns and columns[0]:
             rows = [[row, *(column[row] for column in columns)] for row in columns[0]]
-            print(f"## {title}\n\n{_markdown([['', *names], *rows])}\n", flush=True)
+            print(f"## {title}\n\n{markdown([['', *names], *rows])}\n", flush=True)
 
 
-def _markdown(rows: list[list[str]]) -> str:
+def markdown(rows: list[list[str]]) -> str:
     lines = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 

@@ -13,16 +13,21 @@ import math
 import re
 import subprocess
 import tempfile
+import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
 import webencodings
 from river import feature_extraction, forest, naive_bayes, tree
+
+from streamnb import Classifier
 
 Event = Mapping[str, Any]
 
 _WORD = re.compile(r"\w+")
+_WORD_COUNTS = 128
 
 
 class Peer(Protocol):
@@ -85,12 +90,80 @@ class RiverNumbers:
         self._model.learn_one(example, label)
 
 
-def river_forest() -> RiverNumbers:
-    return RiverNumbers(forest.ARFClassifier(seed=1))
+def river_forest(categories: list[str] | None = None) -> RiverNumbers:
+    return RiverNumbers(forest.ARFClassifier(seed=1, nominal_attributes=categories))
+
+
+class _RiverWords(RiverNumbers):
+    """A tree needs the same fields in every event, so the words are hashed into a few counts."""
+
+    def prepare(self, event: Event) -> Any:
+        counts = dict.fromkeys(range(_WORD_COUNTS), 0)
+        for word in _WORD.findall(text_of(event).lower()):
+            counts[zlib.crc32(word.encode()) % _WORD_COUNTS] += 1
+        return counts
+
+
+def river_text_forest() -> RiverNumbers:
+    return _RiverWords(forest.ARFClassifier(seed=1))
 
 
 def river_tree() -> RiverNumbers:
     return RiverNumbers(tree.HoeffdingAdaptiveTreeClassifier(seed=1))
+
+
+class Streamnb(RiverNumbers):
+    """Our own river classifier, on an event's features, or else on its mail or text."""
+
+    def __init__(self) -> None:
+        super().__init__(Classifier())
+
+    def prepare(self, event: Event) -> Any:
+        return event.get("features") or raw_mail(event) or text_of(event)
+
+
+class Boosting:
+    """LightGBM with its default settings, fitted anew when it is asked after new lessons.
+
+    From 5,000 rows on, that waits for 1,000 new ones.
+    """
+
+    def __init__(self) -> None:
+        self._rows: list[list[float]] = []
+        self._labels: list[str] = []
+        self._codes: dict[int, dict[Any, int]] = {}  # by column of categories
+        self._model: Any = None
+        self._fitted = 0  # rows
+
+    def prepare(self, event: Event) -> Any:
+        row = list(event["features"].values())
+        for column, value in enumerate(row):
+            if not isinstance(value, int | float):
+                codes = self._codes.setdefault(column, {})
+                row[column] = codes.setdefault(value, len(codes))
+        return row
+
+    def predict(self, example: Any) -> dict[str, float]:
+        if len(self._rows) - self._fitted >= (1000 if self._fitted >= 5000 else 1):
+            self._fit()
+        if self._model is None:
+            return {}
+        chances = self._model.booster_.predict(np.array([example]), num_threads=1)[0]
+        both = [1 - chances, chances] if np.isscalar(chances) else chances
+        return dict(zip(self._model.classes_.tolist(), both, strict=True))
+
+    def learn(self, example: Any, label: str) -> None:
+        self._rows.append(example)
+        self._labels.append(label)
+
+    def _fit(self) -> None:
+        from lightgbm import LGBMClassifier  # only this peer needs it, from the `benchmark` extra
+
+        self._fitted = len(self._rows)
+        if len(set(self._labels)) > 1:
+            self._model = LGBMClassifier(n_jobs=1, verbose=-1).fit(
+                np.array(self._rows), self._labels, categorical_feature=list(self._codes)
+            )
 
 
 class VowpalWabbit:
