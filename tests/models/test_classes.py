@@ -55,3 +55,18 @@ def test_numbers_are_counted_as_width_times_classes():
     known, wider = driven.features({"features": {"size": 1}}, {"features": {"w": [0.5] * 10}})
     after = driven.model.numbers_after
     assert (after(known, "a"), after(known, "new"), after(wider, "new")) == (6, 9, 39)
+
+
+def test_classes_that_were_taught_and_forgotten_leave_the_model():
+    driven = taught({}, {"a": "a", "b": "b"})
+    passing = [({"text": f"word{n}", "features": {"size": n}}, f"passing {n}") for n in range(60)]
+    contributions = driven.teach(passing)
+    driven.teach([({"text": "blue berries", "features": {"size": 500}}, "late")] * 3)
+    for (event, label), contribution in zip(passing, contributions, strict=True):
+        driven.model.unlearn(driven.features(event)[0], label, contribution)
+    assert len(driven.model.classes) <= 3 + 8
+    assert driven.model.class_lessons() == {"a": 6, "b": 6, "late": 3}
+    assert driven.model.describe()["numbers"]["size"]["late"]["mean"] == 500
+    assert registry.load(*driven.dumped()).digest() == driven.model.digest()
+    asked = {"text": "pears"}, {"text": "berries"}, {"features": {"size": 499}}
+    assert [max(p, key=p.get) for p in driven.ask(*asked)] == ["b", "late", "late"]
