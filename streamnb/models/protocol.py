@@ -128,9 +128,6 @@ class Model(Protocol):
     def source_trust(self) -> dict[str, SourceTrust]:
         """For the sources that the model keeps track of, if it does."""
 
-    def forget_places(self) -> None:
-        """For a model that goes on over another ledger, where its `places` would mislead."""
-
     def forget_source(self, source: str) -> None:
         """Drop a source's name, and what is known of its trust."""
 

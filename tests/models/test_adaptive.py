@@ -27,7 +27,7 @@ class Version(NamedTuple):
 
 
 SECOND = Version(2, (math.inf, 200, 10), 0.15, [0.75, 0.55], 0.5, 2, 3e-5)
-THIRD = Version(3, (math.inf,), 0.4, [0.9, 0.7], 1, 1, 5e-6)
+THIRD = Version(3, (math.inf,), 0.1, [0.6, 1], 1, 1, 5e-6)
 
 
 class Plain:

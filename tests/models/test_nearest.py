@@ -1,4 +1,4 @@
-"""Evidence from the nearest lessons: against its formulas, and in the cases that it must survive."""
+"""Evidence from the nearest lessons: against its formulas, and in hard cases."""
 
 import math
 import random
@@ -136,13 +136,13 @@ def test_a_lesson_that_is_taken_back_leaves_the_shelf_without_a_trace():
     assert np.float32(event["features"]["x"]) not in driven.dumped()[1]["shelf.values"]
 
 
-def test_places_change_no_digest_and_can_be_forgotten():
-    driven = Driven()
-    driven.teach(lessons := list(checkers(50)))
-    digest = driven.model.digest()
-    driven.model.forget_places()
-    assert registry.load(*driven.dumped()).digest() == digest
-    assert "place" not in explained(driven, lessons[0][0])["nearest"][0]
+def test_places_change_no_digest():
+    placed, unplaced, (events, labels) = Driven(), Driven(), zip(*checkers(50), strict=True)
+    placed.run(events, labels)
+    for features, label in zip(unplaced.features(*events), labels, strict=True):
+        unplaced.model.run([features], [label])
+    assert registry.load(*placed.dumped()).digest() == unplaced.model.digest()
+    assert "place" not in explained(unplaced, events[0])["nearest"][0]
 
 
 def test_the_nearest_lessons_get_the_largest_shares_of_a_verdict():

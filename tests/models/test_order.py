@@ -58,4 +58,4 @@ def test_a_lone_class_is_not_certain_and_no_odds_pass_the_limit():
     driven = Driven()
     driven.teach((mail := lessons_of("spamassassin"))[:1000])
     least = min(min(p.values()) for p in driven.ask(*(features for features, _ in mail)))
-    assert 2.7e-10 < least < 1e-7
+    assert 1e-10 < least < 1e-7

@@ -79,8 +79,8 @@ def test_the_suspicion_follows_its_formula():
     for features, label, name in given[100:220]:
         lessons, p = driven.model.class_lessons()[label], driven.ask(features)[0]
         loser = min(p, key=p.get)
-        m = (usual[label][0] + 0.25) / (usual[label][1] + 1)
-        clash = (label == loser) * lessons / (lessons + 10) * (m - p[label]) / (m + p[label])
+        m = (usual[label][0] + 0.25) / (usual[label][1] + 1) + 0.03
+        clash = (label == loser) * lessons / (lessons + 3) * (m - p[label]) / (m + p[label])
         others = [(0.995**age, z) for age, (who, z) in enumerate(seen[::-1]) if who != name]
         share = (sum(w * max(z, 0) for w, z in others) + 0.4) / (sum(w for w, _ in others) + 1)
         step = clash * max(math.log(0.4 / (share + 0.02)), 0) - 0.3
@@ -108,7 +108,7 @@ def test_many_sources_take_bounded_room_and_do_not_push_a_careless_one_out():
 def test_a_distrusted_lesson_adds_no_numbers_and_takes_none_away():
     chance = random.Random(1)
     rows = [({"features": {"x": chance.gauss(5 * y, 1)}}, str(y), "a") for y in [0, 1] * 200]
-    driven = taught(rows + [({"features": {"x": n / 20}}, "1", "b") for n in range(20)])
+    driven = taught(rows + [(event, str(1 - int(y)), "b") for event, y, _ in rows[:20]])
     before, [features] = driven.model.describe(), driven.features({"features": {"x": -1.0}})
     [contribution] = driven.teach([(features, "1")], source="b")
     assert driven.model.describe()["numbers"] == before["numbers"]

@@ -18,7 +18,6 @@ from streamnb.models.adaptive.statistics import CLOCK, SCALES, Statistics, share
 from streamnb.models.adaptive.versions import rules_of
 from streamnb.models.adaptive.weighing import weigh
 from streamnb.models.base import CONTRIBUTION, Base, Kernel, Size
-from streamnb.models.evidence import NO_PLACE
 from streamnb.models.explanation import Weighed
 from streamnb.models.protocol import SourceTrust
 from streamnb.models.stored import check_table, require
@@ -79,9 +78,6 @@ class Model(Base):
     def forget_source(self, source: str) -> None:
         self._source_names.discard(source)
         sources.forget(self.statistics.sources, source)
-
-    def forget_places(self) -> None:
-        self.statistics.shelf.lessons[shelf.PLACE] = NO_PLACE
 
     def summary(self) -> dict[str, Any]:
         weights, first = self.statistics.weights.tolist(), self._inputs.first_weights

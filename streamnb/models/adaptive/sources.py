@@ -30,7 +30,8 @@ SUM, COUNT = range(2)
 _DECAY, _SLOW_DECAY = 1 - 1 / 200, 1 - 1 / 500  # of what is recent, and of `ruled_out`
 _CARELESS, _CAREFUL = 0.4, 0.02  # shares of contradictions among a source's labels
 _PARDON, _HALF_TRUSTED, _MOST_SUSPICION = 0.3, 5.0, 14.0  # the first for each label
-_KNOWN_AFTER = 10  # lessons of a class, with which a contradiction counts half
+_RULED_OUT = 0.03  # a probability that is low whatever is usual, shared among the rivals
+_KNOWN_AFTER = 3  # lessons of a class, with which a contradiction counts half
 
 
 class Sources(NamedTuple):
@@ -116,13 +117,14 @@ def _verdict(p: Floats) -> int:
 def _contradiction(sources: Sources, lessons: Ints, p: Floats, label: int) -> float:
     """(m - p) / (m + p), from -1 for a near miss to 1, and 0 for a label that agrees.
 
-    m is the class's mean probability where it was not the verdict. If the probabilities are honest,
-    this is below 0 on average for true corrections, and above for labels that are drawn blindly.
+    m is a little over the class's mean probability where it was not the verdict. So this is mostly
+    below 0 for true corrections, and mostly above for labels that are drawn blindly.
     """
     if label < 0 or label == _verdict(p):
         return 0.0
     usual = sources.ruled_out[SUM, label] + 0.5 / (rivals(lessons) + 1)
     usual /= sources.ruled_out[COUNT, label] + 1
+    usual += _RULED_OUT / rivals(lessons)
     known = lessons[label] / (lessons[label] + _KNOWN_AFTER)
     return float(known * (usual - p[label]) / (usual + p[label]))
 

@@ -7,8 +7,10 @@ from streamnb.models.adaptive.metric import is_out_of_reach
 from streamnb.models.adaptive.nearest import DISTANCE
 from streamnb.models.adaptive.query import BASE, FOUND, SEARCHES
 from streamnb.models.adaptive.statistics import OWNER, ROWS, Scratch
-from streamnb.models.evidence import CORRECTED, PRIOR, relative_to_best, softmax, support
+from streamnb.models.evidence import CORRECTED, relative_to_best, softmax, support
+from streamnb.models.fields import KIND, START, STOP
 from streamnb.models.protocol import ENOUGH, UNFAMILIAR
+from streamnb.packing import TEXT
 
 _SURE, _SURER = 10.0, 12.0  # log odds
 
@@ -39,19 +41,31 @@ def _corrected_column(scorer: Scorer, scratch: Scratch, fingerprint: int) -> int
 
 
 @inner
+def _knows_no_token(scratch: Scratch) -> bool:
+    """Of the event's longest field. Others may hold what every event has, such as its length."""
+    longest, is_known = 0, True
+    for row in range(scratch.used[ROWS]):
+        position = scratch.rows[row, OWNER]
+        if position < 0 or scratch.fields[position, KIND] != TEXT:
+            continue
+        tokens = scratch.fields[position, STOP] - scratch.fields[position, START]
+        if tokens > longest:  # so this is the field's first row, of shared evidence
+            longest, is_known = tokens, False
+            for evidence in scratch.evidence[row]:
+                is_known |= evidence != 0
+    return not is_known
+
+
+@inner
 def _is_unfamiliar(scorer: Scorer, scratch: Scratch) -> bool:
-    """Whether it lies far from all lessons or, where none are searched, has no known token."""
+    """Whether it lies far from all lessons or, where none are searched, has strange words."""
     query = scratch.query
     for search in range(query.used[SEARCHES]):
         if query.searches[search, FOUND] and is_out_of_reach(
             scorer.base.shelf, query.searches[search, BASE], query.neighbours[search, 0, DISTANCE]
         ):
             return True
-    for row in range(scratch.used[ROWS]):
-        for label in range(len(scratch.scores) if scratch.rows[row, OWNER] != PRIOR else 0):
-            if scratch.evidence[row, label] != 0:
-                return False
-    return bool(query.used[SEARCHES] == 0)
+    return bool(query.used[SEARCHES] == 0 and _knows_no_token(scratch))
 
 
 @inner

@@ -53,10 +53,10 @@ _WEIGHTS_2: FirstWeights = _WEIGHTS_1 | {
     TEXT: {"shared": 0.75, "exclusive": 0.55},
 }
 _WEIGHTS_3: FirstWeights = _WEIGHTS_2 | {
-    PRIOR: {"for ever": 0.4} | _SHORT_SCALES,
+    PRIOR: {"for ever": 0.1} | _SHORT_SCALES,
     NUMBER: {"for ever": 0.1} | _SHORT_SCALES,
     CATEGORY: {"shared": 0.2, "exclusive": 0.2},
-    TEXT: {"shared": 0.9, "exclusive": 0.7},
+    TEXT: {"shared": 0.6, "exclusive": 1.0},
     NEAREST: {"votes": 0.5, "closest": 0.5, "fresh votes": 0.0},
 }
 
