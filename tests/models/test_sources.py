@@ -61,6 +61,21 @@ def test_a_source_that_only_corrects_is_trusted():
     assert driven.model.source_trust()["person"].labels > 20
 
 
+def test_whoever_teaches_the_class_that_an_archive_lacked_is_trusted():
+    mail = lessons_of("spamassassin")
+    good = of_class(mail, "ham")
+    driven = taught(
+        [(good[0], "ham", "import")]
+        + [(x, y, "import") for x, y in mail[:1500] if y == "spam"]
+        + [(good[1], "ham", "import")]
+    )
+    for message in good[2:600]:
+        if driven.ask(message)[0]["ham"] < 0.5:
+            driven.teach([(message, "ham")], source="person")
+            assert distrusted(driven) == []
+    assert driven.model.source_trust()["person"].labels > 5
+
+
 @pytest.mark.parametrize("names", ["a", "abcde"])
 def test_surprises_are_news_when_all_sources_share_them(names):
     sms = lessons_of("sms")
@@ -77,11 +92,20 @@ def test_the_suspicion_follows_its_formula():
     driven.run(*zip(*sms[:100], strict=True))
     seen, usual, suspicion = [], {name: [0, 0] for name in OTHER}, {"a": 0, "b": 0}
     for features, label, name in given[100:220]:
-        lessons, p = driven.model.class_lessons()[label], driven.ask(features)[0]
+        lessons, p = driven.model.class_lessons(), driven.ask(features)[0]
         loser = min(p, key=p.get)
-        m = (usual[label][0] + 0.25) / (usual[label][1] + 1) + 0.03
-        clash = (label == loser) * lessons / (lessons + 3) * (m - p[label]) / (m + p[label])
-        others = [(0.995**age, z) for age, (who, z) in enumerate(seen[::-1]) if who != name]
+        m = (
+            (usual[label][0] + 0.25) / (usual[label][1] + 1)
+            + 0.02
+            + 50 / (sum(lessons.values()) + 200)
+        )
+        known = (
+            lessons[label]
+            / (lessons[label] + 3)
+            * min(10 * lessons[label] / lessons[OTHER[label]], 1)
+        )
+        clash = (label == loser) * known * (m - p[label]) / (m + p[label])
+        others = [(0.99**age, z) for age, (who, z) in enumerate(seen[::-1]) if who != name]
         share = (sum(w * max(z, 0) for w, z in others) + 0.4) / (sum(w for w, _ in others) + 1)
         step = clash * max(math.log(0.4 / (share + 0.02)), 0) - 0.3
         suspicion[name] = np.clip(suspicion[name] + step, 0, 14)

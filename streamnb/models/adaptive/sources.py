@@ -27,11 +27,12 @@ DISTRUSTED_BELOW = 0.5
 KEY, LABELS, SUSPICION, DISTRUST, LAST_SEEN, RECENT, CONTRADICTIONS = range(7)
 USED, CLOCK, ALL_RECENT, ALL_CONTRADICTIONS = range(4)
 SUM, COUNT = range(2)
-_DECAY, _SLOW_DECAY = 1 - 1 / 200, 1 - 1 / 500  # of what is recent, and of `ruled_out`
+_DECAY, _SLOW_DECAY = 1 - 1 / 100, 1 - 1 / 500  # of what is recent, and of `ruled_out`
 _CARELESS, _CAREFUL = 0.4, 0.02  # shares of contradictions among a source's labels
 _PARDON, _HALF_TRUSTED, _MOST_SUSPICION = 0.3, 5.0, 14.0  # the first for each label
-_RULED_OUT = 0.03  # a probability that is low whatever is usual, shared among the rivals
+_RULED_OUT, _YOUNG = 0.02, 50  # a probability, and lessons: see `_contradiction`
 _KNOWN_AFTER = 3  # lessons of a class, with which a contradiction counts half
+_LOPSIDED, _FEW = 10, 100  # times the lessons of a class, unless it has so many
 
 
 class Sources(NamedTuple):
@@ -117,15 +118,20 @@ def _verdict(p: Floats) -> int:
 def _contradiction(sources: Sources, lessons: Ints, p: Floats, label: int) -> float:
     """(m - p) / (m + p), from -1 for a near miss to 1, and 0 for a label that agrees.
 
-    m is a little over the class's mean probability where it was not the verdict. So this is mostly
-    below 0 for true corrections, and mostly above for labels that are drawn blindly.
+    m is the class's mean probability where it was not the verdict, and a little more: most in a
+    young model, which hedges. So this is mostly below 0 for true corrections, and mostly above for
+    labels that are drawn blindly. It counts less where the model hardly knows the class.
     """
-    if label < 0 or label == _verdict(p):
+    verdict = _verdict(p)
+    if label < 0 or label == verdict:
         return 0.0
-    usual = sources.ruled_out[SUM, label] + 0.5 / (rivals(lessons) + 1)
-    usual /= sources.ruled_out[COUNT, label] + 1
-    usual += _RULED_OUT / rivals(lessons)
-    known = lessons[label] / (lessons[label] + _KNOWN_AFTER)
+    others, taught = rivals(lessons), lessons[label]
+    usual = (sources.ruled_out[SUM, label] + 0.5 / (others + 1)) / (
+        sources.ruled_out[COUNT, label] + 1
+    )
+    usual += (_RULED_OUT + _YOUNG / (lessons.sum() + 4 * _YOUNG)) / others
+    known = taught / (taught + _KNOWN_AFTER)
+    known *= min(max(_LOPSIDED * taught / lessons[verdict], taught / _FEW), 1.0)
     return float(known * (usual - p[label]) / (usual + p[label]))
 
 
