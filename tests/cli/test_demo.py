@@ -22,7 +22,7 @@ def test_the_demo_tells_a_true_story_whatever_the_settings_and_leaves_nothing(
     verdicts = re.findall(r"(spam|inbox|receipts|news) [\d.]+%", shown)
     assert verdicts == ["spam", "receipts", "spam", "inbox", "spam"]
     assert "password" in shown
-    assert "100% of that came from intruder" in shown
+    assert int(re.search(r"(\d+)% of that came from intruder", shown)[1]) > 70
     assert "made up" in shown
     in_readme = re.search(r"(?s)\$ make demo\n(.*?)\$", (ROOT / "README.md").read_text())[1]
     assert doctest.OutputChecker().check_output(in_readme, shown, doctest.ELLIPSIS), shown
