@@ -3,6 +3,7 @@
 import os
 import re
 import zlib
+from collections import Counter
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -11,7 +12,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from llvmlite import binding as llvm
-from numba.core import codegen, compiler
+from numba.core import codegen, compiler, datamodel, ir, lowering, typed_passes, types
+from numba.core.compiler_machinery import register_pass
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -43,7 +45,7 @@ def kernel(function: F) -> F:
     """Compile on first use. Kernels allocate nothing, so they run without reference counting.
 
     They are inlined into each other, because a call copies every word of its arrays' descriptions:
-    over 200 for a model. No fastmath: replicas must reach the same bits.
+    hundreds for a model. No fastmath: replicas must reach the same bits.
     """
     return _compiled(function, cache=True, pipeline_class=_KernelCompiler)
 
@@ -82,11 +84,77 @@ def _compiled(function: F, **options: Any) -> F:
         config.CACHE_DIR = theirs
 
 
-class _KernelCode(codegen.JITCodeLibrary):
-    """numba's way from LLVM's code to the machine's, without what costs much and gains nothing.
+# The rest of this file only makes compiling faster, by leaving out what gains us nothing. It
+# overrides private methods of numba, which is why pyproject.toml holds that to one version.
 
-    This overrides private methods, which is why pyproject.toml holds numba to one version.
+
+class _WholeTuple(datamodel.models.TupleModel):
+    """Passed as one value. numba would take it apart at each call, word by word."""
+
+    def get_argument_type(self) -> Any:
+        return self.get_value_type()  # type: ignore[no-untyped-call]
+
+    def as_argument(self, builder: Any, value: Any) -> Any:
+        return value
+
+    def from_argument(self, builder: Any, value: Any) -> Any:
+        return value
+
+
+def _tuple_model(models: Any, kind: Any) -> Any:
+    """Other code in this process that uses numba keeps the usual way."""
+    is_ours = kind.instance_class.__module__.startswith("streamnb.")
+    model: Any = _WholeTuple if is_ours else datamodel.models.TupleModel
+    return model(models, kind)
+
+
+datamodel.registry.default_manager.register(types.NamedTuple, _tuple_model)
+
+
+class _Lower(lowering.Lower):
+    """Keeps arguments, and whatever else is set once at a kernel's start, as plain values.
+
+    numba would store each in memory and load all of it at every use, and LLVM would then spend
+    most of its time on undoing that for a model's statistics.
     """
+
+    def pre_lower(self) -> None:
+        super().pre_lower()  # type: ignore[no-untyped-call]
+        assigned = Counter(
+            assignment.target.name
+            for block in self.blocks.values()
+            for assignment in block.find_insts(ir.Assign)
+        )
+        at_start = (a.target.name for a in self.blocks[min(self.blocks)].find_insts(ir.Assign))
+        self._values = {name: None for name in at_start if assigned[name] == 1}
+
+    def storevar(self, value: Any, name: str, argidx: int | None = None) -> None:
+        if name in self._values:
+            self._values[name] = value
+        else:
+            super().storevar(value, name, argidx)  # type: ignore[no-untyped-call]
+
+    def loadvar(self, name: str) -> Any:
+        if name in self._values:
+            return self._values[name]
+        return super().loadvar(name)  # type: ignore[no-untyped-call]
+
+    def delvar(self, name: str) -> None:
+        if name not in self._values:  # which hold no reference to give up
+            super().delvar(name)  # type: ignore[no-untyped-call]
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(typed_passes.NativeLowering):
+    _name = "streamnb_lowering"
+
+    @property
+    def lowering_class(self) -> Any:
+        return _Lower
+
+
+class _KernelCode(codegen.JITCodeLibrary):
+    """From LLVM's code to the machine's."""
 
     def _optimize_functions(self, ll_module: Any) -> None:
         """Only tidy up. All is optimised once, when it has been inlined."""
@@ -133,6 +201,15 @@ class _KernelCompiler(compiler.Compiler):
         code = self.code(target.codegen(), "streamnb")
         code.enable_object_caching()
         super().__init__(typing, target, code, *more)  # type: ignore[no-untyped-call]
+
+    def define_pipelines(self) -> list[Any]:
+        [pipeline] = super().define_pipelines()  # type: ignore[no-untyped-call]
+        pipeline.passes = [
+            (_Lowering if step is typed_passes.NativeLowering else step, description)
+            for step, description in pipeline.passes
+        ]
+        pipeline.finalize()
+        return [pipeline]
 
 
 class _InnerCompiler(_KernelCompiler):
