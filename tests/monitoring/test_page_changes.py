@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.broker import fragile_broker
+from tests.broker import cluster
 from tests.monitoring.browsing import row_of, visit
 from tests.monitoring.watching import lessons
 from tests.serve.mail import message, spamc, train
@@ -19,7 +19,7 @@ def worker(request, tmp_path_factory):
         yield request.getfixturevalue("server")
         return
     state, models = tmp_path_factory.mktemp("state"), json.dumps({"site:*": {"parent": "site"}})
-    with fragile_broker() as broker:
+    with cluster() as broker:
         settings = broker.settings() | {"models": models, "monitoring__keep_subjects": True}
         with serving(state, spamd=True, **settings) as server:
             server.state = state
