@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from streamnb.models.protocol import ENOUGH
 from tests.models.driving import Driven, lessons_of
 
 DAY = 300
@@ -53,7 +54,7 @@ def test_recency_follows_the_last_few_labels():
 
 def test_a_lone_class_is_not_certain_and_no_odds_pass_the_limit():
     driven = Driven()
-    driven.teach([({"text": "hello"}, "ham")] * 8)
+    assert [row[1] for row in driven.run([{"text": "hello"}] * 8, ["ham"] * 8)] == [ENOUGH] * 8
     assert driven.ask({"text": "anything"}) == [{"ham": pytest.approx(0.9)}]
     driven = Driven()
     driven.teach((mail := lessons_of("spamassassin"))[:1000])

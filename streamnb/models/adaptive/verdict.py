@@ -89,7 +89,8 @@ def decide(
     if version > 2:
         temper(p, scratch.lessons)
     softmax(p, scratch.lessons)
-    if version > 2 and support(scratch.lessons) == 0:
+    is_lone = support(scratch.lessons) == 0
+    if version > 2 and is_lone:
         # The only class is not certain: the next lesson may bring another (Laplace's rule).
         for label in range(len(p)):
             p[label] *= (scratch.lessons[label] + 1) / (scratch.lessons[label] + 2)
@@ -98,6 +99,6 @@ def decide(
     lacking = signed(ENOUGH)
     if is_text:
         lacking = doubt.lacking(scratch.scores, scratch.lessons, scorer.base.lessons, junk)
-    if version > 2 and lacking == ENOUGH and _is_unfamiliar(scorer, scratch):
+    if version > 2 and lacking == ENOUGH and not is_lone and _is_unfamiliar(scorer, scratch):
         return signed(UNFAMILIAR)
     return lacking
