@@ -6,12 +6,13 @@ lines on top, so the place of a line among the `Received` lines tells whose it i
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from streamnb.features.addresses import ASIDE, organisation
 from streamnb.readings import Proof
 
-_LINES, _LINE_CHARACTERS = 60, 2000  # that are looked at
+_LINES, _OWN_LINES, _LINE_CHARACTERS = 60, 10, 2000  # that are looked at
 # The name that the sender gave, and then the one that the receiver looked up, if it is there.
 _FROM = re.compile(r"from\s++([^\s()]{1,255}+)(?:\s++\(([^\s()=\[]{1,255}+)\s++\[)?", re.IGNORECASE)
 _BY = re.compile(r"\sby\s++([^\s();]{1,255})", re.IGNORECASE)
@@ -31,7 +32,7 @@ class Result(NamedTuple):
 def own_results(trace: list[str]) -> list[Result]:
     """`trace` is the Received, Received-SPF and Authentication-Results lines, from the top."""
     results: list[Result] = []
-    for value, may_pass in _own_values(trace[:_LINES]):
+    for value, may_pass in islice(_own_values(trace[:_LINES]), _OWN_LINES):
         reported = {result.method for result in results}  # the topmost line on a method counts
         for statement in value.split(";"):
             found = _RESULT.match(statement)

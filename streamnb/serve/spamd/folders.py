@@ -10,7 +10,6 @@ from streamnb.serve.spamd.verdict import Verdict
 INBOX = "INBOX"
 _FEWEST_INBOX_LESSONS = 5  # with fewer, the model's leaning to a folder means nothing
 _MOST_BEFORE_SORTING = 100  # lessons for the inbox, while the user has sorted nothing
-_SEPARATORS = (".", "/")
 
 
 class UserFolders:
@@ -37,8 +36,10 @@ class UserFolders:
 
     async def rename(self, old: str, new: str | None) -> None:
         """The folders inside it go along. None: they are deleted, or no longer for sorting."""
-        inside = tuple(old + separator for separator in _SEPARATORS)
-        for label in await self._lessons():
+        labels = await self._lessons()
+        # Dovecot does not tell its separator. Where that is a dot, no name has a slash.
+        inside = old + ("/" if any("/" in name for name in (old, new or "", *labels)) else ".")
+        for label in labels:
             if label == INBOX or not (label == old or label.startswith(inside)):
                 continue
             if new is None:
