@@ -4,6 +4,7 @@ import binascii
 import re
 from encodings.aliases import aliases
 from functools import lru_cache
+from itertools import filterfalse
 
 from w3lib.encoding import html_to_unicode, resolve_encoding
 
@@ -12,6 +13,7 @@ _NOT_ON_THE_WEB = re.compile(r"utf_7|utf_32.*|iso2022_(kr|jp_.*)|hz|johab|cp\d+|
 _CODECS = {codec: codec for codec in aliases.values()} | aliases
 _SAYS_NOTHING = ("", "ascii", "us-ascii")  # about 8-bit bytes
 _LIKE_ASCII = frozenset((*_SAYS_NOTHING, "utf-8", "iso-8859-1", "iso-8859-15", "windows-1252"))
+_SAMPLE_BYTES = 1024
 _EIGHT_BIT = re.compile(rb"[\x80-\xff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NOT_BASE64 = re.compile(rb"[^A-Za-z0-9+/=\s]")
@@ -25,11 +27,26 @@ def decode(data: bytes, charset: str, guessed_bytes: int = 1024) -> str:
     content_type, codec = _named(charset)
     if codec:
         return _SURROGATE.sub("\ufffd", data[: 8 * guessed_bytes].decode(codec, "replace"))
-    if not content_type and len(data) > guessed_bytes and not data.isascii():
-        data = data[: next(_EIGHT_BIT.finditer(data)).start() + guessed_bytes]
+    if not content_type and len(data) > min(guessed_bytes, _SAMPLE_BYTES) and not data.isascii():
+        first = next(_EIGHT_BIT.finditer(data)).start()
+        data = data[: first + guessed_bytes]
+        content_type = f"charset={html_to_unicode(None, _sample(data, first))[0]}"
     if data[-5:].lower() == b"<meta":  # w3lib 2.6 panics where the bytes end so
         data += b" "
     return html_to_unicode(content_type, data)[1]
+
+
+def _sample(data: bytes, first: int) -> bytes:
+    """The start, up to the `first` byte that is not ASCII, and some words that have such bytes.
+
+    Other words tell nothing about the charset, and guessing takes a microsecond for each byte.
+    """
+    words = bytearray()
+    for word in filterfalse(bytes.isascii, data[first:].split()):
+        words += word + b" "
+        if len(words) > _SAMPLE_BYTES:
+            break
+    return data[:first] + words
 
 
 @lru_cache(maxsize=256)

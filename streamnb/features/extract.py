@@ -124,12 +124,14 @@ def text_names(fields: Sequence[Field]) -> list[str]:
 def _read(event: Event, style: Style) -> tuple[_Layout, list[str], Sender | None]:
     names, texts, sender = texts_of(event, style.pairs)
     is_mail = sender is not None
-    sender = sender if sender and (sender.address or sender.results) else None
-    read_as = (names, is_mail, sender is not None, style)
-    values = event.features
-    shape = (*values, *map(type, values.values())) if values else ()
-    layout = _layout(shape, *read_as)
-    if values and layout.has_lists:
+    if sender and not (sender.address or sender.results):
+        sender = None
+    has_sender = sender is not None
+    if not (values := event.features):
+        return _layout((), names, is_mail, has_sender, style), texts, sender
+    read_as = (names, is_mail, has_sender, style)
+    layout = _layout((*values, *map(type, values.values())), *read_as)
+    if layout.has_lists:
         layout = _layout((*values, *map(_type_of, values.values())), *read_as)
     return layout, texts, sender
 

@@ -169,8 +169,10 @@ def _fitted(texts: list[str], limit: int = FIELD_CHARACTERS) -> str:
 
 def _share(lengths: Collection[int], total: int) -> int:
     """The most that each may keep, so that together they keep `total`."""
+    if sum(lengths) <= total:
+        return total
     for done, length in enumerate(sorted(lengths)):
         if length * (len(lengths) - done) > total:
             return total // (len(lengths) - done)
         total -= length
-    return max(lengths, default=0)
+    return total

@@ -97,7 +97,8 @@ def _format(kind: str, head: Head) -> str:
 
 
 def _filename(head: Head) -> str:
-    return _parameter(head.groups[DISPOSITION], "filename") or _parameter(head.groups[TYPE], "name")
+    disposition, content_type = head.groups[DISPOSITION], head.groups[TYPE]
+    return (disposition and _parameter(disposition, "filename")) or _parameter(content_type, "name")
 
 
 def _between(
