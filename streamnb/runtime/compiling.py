@@ -27,7 +27,7 @@ class Announcement(compiler.Listener):
         if self._has_begun:
             return
         self._has_begun = True
-        logger.warning("compiling the kernels, this once: it takes about half a minute")
+        logger.warning("compiling the kernels, this once: it takes up to a minute")
         if self.on_first:
             self.on_first()
         if sys.stderr and sys.stderr.isatty():
