@@ -64,6 +64,9 @@ class Drift:
             return []
         if (detector := self._detectors.get(named)) is None:
             detector = self._detectors[named] = Detector()
+        _, audit_share = named.facts.audits.aim or (None, 0)
+        if audit_share:  # people then label the unsure verdicts, which grow ever harder
+            graded = [each for each in graded if each.audit or each.delay is None]
         changes = detector.changes([own.label != own.predicted for own in graded])
         rises = [change for change in changes if change.after > change.before]
         for _, before, after in rises:

@@ -42,3 +42,18 @@ def test_a_model_without_series_of_its_own_still_has_its_own_detector(watch, cap
 def test_run_reports_drift(tmp_path):
     done = streamnb("run", "--state", tmp_path, stdin=lines(drifting()))
     assert "drift in model 'default': its error rate rose from" in done.stderr
+
+
+def test_it_is_no_drift_that_people_begin_to_label_only_the_hard_events(watch):
+    worker = watch(model={"precision": 0.97, "audit": 0.05})
+    worker.send(*lessons(50))
+    for round in range(24):
+        hard = [e | {"text": "unclear"} for e in lessons(20, prefix=f"hard{round}-")]
+        events = [*lessons(80, prefix=f"easy{round}-"), *hard]
+        answers = worker.send(*(event | {"label": None} for event in events))
+        asked = [round < 10 or a["status"] != "ok" or "audit" in a for a in answers]
+        worker.send(
+            *(e | {"text": None} for e, is_asked in zip(events, asked, strict=True) if is_asked)
+        )
+    assert sum(asked) < 40
+    assert worker.scrape()("drifts_total") == 0

@@ -77,7 +77,7 @@ function confirmRename(old, name) {
     question: merges ? `Merge ${old} into ${name}?` : `Rename ${old} to ${name}?`,
     verb: merges ? "Merge" : "Rename",
     would: ({ lessons, merged }) => `${counted(lessons, "lesson")} of ${old} would ${merged ? `join those of ${name}. The two cannot be parted again.` : `be called ${name}.`}`
-      + ` A later label ${old} makes that class anew, so change what sends it too.`,
+      + " A label with the old name would make that class again, so change what sends it too.",
     did: ({ lessons, merged }) => `${merged ? "Merged" : "Renamed"}: ${name} has the ${counted(lessons, "lesson")} of ${old}.`,
   });
 }

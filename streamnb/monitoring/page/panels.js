@@ -43,6 +43,8 @@ function showQuality({ name, version, rolling, has_labels, curve, drifts }, { no
   if (rolling && curve.length) drawAccuracy($("#curve"), curve, drifts, now);
   else put($("#curve"), empty(rolling ? "" : has_labels ? UNFAIR : "No labels to judge by since this worker started."));
   const matrix = $("#confusion");
+  const isEstimated = rolling && rolling.cells.flat().reduce((a, b) => a + b) !== rolling.count; // a label stands for several verdicts
+  say($("#axes"), `label down, prediction across${isEstimated ? "; estimated" : ""}`);
   put(matrix, rolling ? confusionTable(rolling, matrix.clientWidth) : empty(has_labels ? "" : "No labels to compare with yet."));
   const drift = drifts.at(-1);
   const remarks = [
