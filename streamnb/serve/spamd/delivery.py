@@ -13,6 +13,7 @@ from streamnb.serve.spamd.models import UserModels
 from streamnb.serve.spamd.verdict import Verdict
 
 JUNK = "\\Junk"  # as deploy/mail/dovecot/file-mail.sieve reads it
+_COPIES = ("forged", "look_alike")  # in a folder of the real sender's mail, they would pass for it
 _FLAGGED = re.compile(rb"^x-spam-flag:\s*yes", re.IGNORECASE | re.MULTILINE)
 _SCANNED = re.compile(
     rb"^x-(?:spam-status:.*\bSTREAMNB_|streamnb-class:|spam-score:)", re.IGNORECASE | re.MULTILINE
@@ -27,10 +28,7 @@ async def folder_for(user: UserModels, message: bytes) -> str:
     verdict = await user.scan(message)
     if _is_junk(verdict, split_message(message)[1]):
         return JUNK
-    if verdict.rule in (
-        "forged",
-        "look_alike",
-    ):  # among the real sender's mail it would pass for it
+    if verdict.rule in _COPIES:
         return INBOX
     return await UserFolders(user).sort(message) or INBOX
 
