@@ -12,7 +12,7 @@ from pydantic_core import from_json
 from streamnb.core.outcomes import Changes
 from streamnb.core.ports import Key
 from streamnb.runtime.past import About, Past, PastVerdict, Word
-from streamnb.runtime.pending import Revision
+from streamnb.runtime.pending import Amendment
 from streamnb.store import history_schema as schema
 from streamnb.store.erasable import ErasableTable
 from streamnb.store.history_schema import FORMAT, NO_ABOUT, extracted, folded, packed
@@ -174,15 +174,15 @@ class History:
 
     def follow(self, changes: Changes) -> None:
         """Delete what was erased, and give classes their new names."""
-        revision = Revision.of(changes)
+        amendment = Amendment.of(changes)
         erased = f"""(model, id) IN ({_KEYS}) OR model IN (SELECT value FROM json_each(:models))
             OR source = :source AND (:all OR model IN (SELECT value FROM json_each(:chosen)))"""
         values = {
             "keys": packed(changes.erased),
-            "models": packed(revision.models),
-            "source": revision.source,
-            "all": revision.source_models is None,
-            "chosen": packed(revision.source_models or ()),
+            "models": packed(amendment.models),
+            "source": amendment.source,
+            "all": amendment.source_models is None,
+            "chosen": packed(amendment.source_models or ()),
         }
         with _usable(), self._db:
             for table in schema.TABLES if changes.erases else ():
