@@ -1,6 +1,7 @@
 """One test for each invariant of docs/architecture.md. Other files go into each of them."""
 
 import random
+from operator import itemgetter
 
 import pytest
 
@@ -134,3 +135,27 @@ def test_10_a_wide_event_does_not_make_later_ones_large(start, kind):
     for worker in wide, narrow:
         worker.send(*({"features": {"x1": n}, "label": f"c{n}"} for n in range(200)))
     assert wide.model()["bytes"] < 2 * (first + narrow.model()["bytes"])
+
+
+def test_11_a_batch_of_labels_teaches_about_the_same_in_any_order(start):
+    def errors(order):
+        worker, wrong = start(), []
+        for first in range(0, 800, 100):
+            day = lessons(100, first)
+            answers = worker.send(*unlabelled(day))
+            wrong += [a["label"] != e["label"] for a, e in zip(answers, day, strict=True)]
+            worker.send(*(label(e["id"], e["label"]) for e in sorted(day, key=itemgetter(order))))
+        return sum(wrong[200:])
+
+    assert errors("label") <= 1.2 * errors("id") + 5 < 100
+
+
+def test_13_complaints_about_wrong_verdicts_do_not_bend_the_audited_precision(start):
+    worker, events = start(model={"audit": 0.3}), lessons(300, 100)
+    worker.send(*lessons(100))
+    answers = worker.send(*unlabelled(events))
+    worker.send(*(label(a["id"], a["label"]) for a in answers if a.get("audit")))
+    before = worker.model()["precision"]["audited"]
+    others = [a for a in answers if a["status"] == "ok" and not a.get("audit")]
+    worker.send(*(label(a["id"], "other") for a in others[:50]))
+    assert before["labels"] > 30 and worker.model()["precision"]["audited"] == before

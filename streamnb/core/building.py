@@ -64,6 +64,7 @@ def advance(named: NamedModel, learner: Learner, work: int, parent: Model | None
         replaced, named.learner = named.learner, learner
         if not is_mixing:
             named.facts.version += 1
+            named.facts.relearning_was_cancelled = False
             named.facts.mixing.keep({*named.model.classes, *(parent.classes if parent else ())})
     elif named.challenger and learner is named.challenger.replacement:
         replaced, named.challenger = named.challenger, learner

@@ -29,12 +29,13 @@ class Cache:
         self.store = store
         self.segments: OrderedDict[_SegmentKey, Cached] = OrderedDict()
         self._size = 0
+        self._is_flushing = False
 
     def grow(self, cached: Cached, size: int) -> None:
         """It was used last, so it stays."""
         cached.size += size
         self._size += size
-        while self._size > _CACHE_BYTES and len(self.segments) > 1:
+        while self._size > _CACHE_BYTES and len(self.segments) > 1 and not self._is_flushing:
             key, oldest = next(iter(self.segments.items()))
             self._write(oldest)
             self.forget(key)
@@ -50,8 +51,13 @@ class Cache:
             self._size -= cached.size
 
     def flush(self) -> None:
-        for cached in list(self.segments.values()):  # scoring goes on meanwhile, and reorders them
-            self._write(cached)
+        """Scoring goes on during each write. It may load segments, but must write none itself."""
+        self._is_flushing = True
+        try:
+            for cached in list(self.segments.values()):
+                self._write(cached)
+        finally:
+            self._is_flushing = False
 
     def _write(self, cached: Cached) -> None:
         store, owner, start = self.store, cached.owner, cached.start

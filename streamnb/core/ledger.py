@@ -215,8 +215,9 @@ class Ledger:
     def _between(self, start: int, stop: int, source: str | None, after: float) -> Iterator[Cached]:
         starts = self.facts.starts
         chosen = starts[max(bisect_right(starts, start) - 1, 0) : bisect_left(starts, stop)]
-        if source is not None or after:
-            indexed = set(self._store.segments_with(self.number, source, after))
+        if chosen and (source is not None or after):
+            among = range(chosen[0], stop)
+            indexed = set(self._store.segments_with(self.number, source, after, among))
             cached = self._cache.segments  # whose votes may be newer than the index
             chosen = [
                 first for first in chosen if first in indexed or (self.number, first) in cached

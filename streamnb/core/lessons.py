@@ -71,7 +71,9 @@ class LessonRules:
         self._queue.add_steps(named, range(start, stop))
         if self._record.stream is not None:
             given = (
-                row for row in reversed(range(start, stop)) if steps.actions[row] <= records.LABEL
+                row
+                for row in reversed(range(start, stop))
+                if steps.actions[row] in records.LABELLING
             )
             if (last := next(given, None)) is not None:
                 self._fold.marks[self._record.stream] = steps.offsets[last]
@@ -204,7 +206,7 @@ class LessonRules:
     def _new_vote(self, row: int) -> Vote:
         steps, named = self._steps, self._scoring.model_of(row)
         source, version = steps.sources[row], self._queue.version_of(named) if named else 0
-        is_persons = self._record.format > 2 and steps.actions[row] <= records.LABEL
+        is_persons = self._record.format > 2 and steps.actions[row] in records.LABELLING
         namesake = is_persons and source == SILENCE
         return Vote(source, steps.labels[row], version, self._record.time, namesake=namesake)
 
@@ -214,11 +216,13 @@ class LessonRules:
         fold, (model, id) = self._fold, self._key(row)
         fold.waiting.pop((model, id), None)
         if model not in fold.models:
-            self._outcomes.changes.removed += limits.free_a_place(fold)
+            self._outcomes.changes.removed += limits.make_room_for_model(fold)
             fold.create(model, ModelSpec(**self._record.specs[model]))
         named = fold.models[model]
         features = content[0] if content else self._steps.features[row]
         is_familiar = named.familiar([features], [in_force(votes)], 0, 1)
+        if not is_familiar:
+            self._queue.flush()
         self._queue.add_lesson(named, row, votes, content)
         if named.model.spec.parent or not is_familiar:  # later steps depend on what it changes
             self._queue.flush()
@@ -283,7 +287,7 @@ class LessonRules:
     def _check_limits(self, row: int, label: str | None, features: bytes) -> None:
         named = self._scoring.model_of(row)
         if named is None:
-            self._queue.flush()  # which may refill a model that would have given up its place
+            self._queue.flush()  # which may refill a model that would have given way
             limits.check_new_model(self._fold, self._record.format)
         elif not named.familiar([features], [label], 0, 1) or named.building():
             limits.check(self._fold, named, label, features)

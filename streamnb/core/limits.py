@@ -27,13 +27,13 @@ def check(fold: Fold, named: NamedModel, label: str | None, features: bytes) -> 
 
 
 def check_new_model(fold: Fold, format: int) -> None:
-    """A model that has no lessons left gives up its place."""
+    """A model that has no lessons left gives way."""
     if len(fold.models) - (len(fold.emptied) if format > 1 else 0) >= fold.limits.models:
         raise _full(f"there are {fold.limits.models:,} models", "models", "remove one")
 
 
-def free_a_place(fold: Fold) -> list[str]:
-    """Remove the oldest empty models while there is no place for another, and name them."""
+def make_room_for_model(fold: Fold) -> list[str]:
+    """Remove the oldest empty models while there is no room for another, and name them."""
     removed = []
     while len(fold.models) >= fold.limits.models and fold.emptied:
         removed.append(min(fold.emptied, key=lambda name: fold.models[name].ledger.number))
@@ -44,9 +44,9 @@ def free_a_place(fold: Fold) -> list[str]:
 def restorable(
     fold: Fold, named: NamedModel, votes: list[Vote], restored: Set[str] = frozenset()
 ) -> list[Vote]:
-    """An earlier label does not return if another class has taken the last place meanwhile.
+    """An earlier label does not return if other classes have filled the model meanwhile.
 
-    A preview gives the labels that it has `restored` so far, since their classes take places too.
+    A preview gives the labels that it has `restored` so far, since their classes count too.
     """
     while not _has_class_for(fold, named, in_force(votes), restored):
         votes = votes[:-1]
@@ -54,14 +54,14 @@ def restorable(
 
 
 def _has_class_for(fold: Fold, named: NamedModel, label: str | None, restored: Set[str]) -> bool:
-    def has_place(model: Model) -> bool:
+    def has_room(model: Model) -> bool:
         returned = sum(not model.has_class(other) for other in restored)
         return len(model.classes) + returned < fold.limits.classes
 
     if label is None or label in restored:
         return True
     models = (learner.model for learner in named.learners())
-    return all(model.has_class(label) or has_place(model) for model in models)
+    return all(model.has_class(label) or has_room(model) for model in models)
 
 
 def _check_numbers(fold: Fold, numbers: int) -> None:

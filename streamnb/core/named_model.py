@@ -35,6 +35,7 @@ class ModelFacts(Struct):
     comparison: Comparison = field(default_factory=Comparison.new)
     challengers: int = 0  # that it has had, which numbers them; a promotion makes the next
     was_promoted: bool = False  # so its challenger is the model that it had before
+    relearning_was_cancelled: bool = False  # so the next undo or erase makes up for it
     learners: int = 1  # that it has had, which numbers them
     version: int = 0
     oldest: int = field(default=0, name="floor")  # the entries before it have left the ledger

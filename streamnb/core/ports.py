@@ -32,5 +32,7 @@ class FoldStore(Blobs, Protocol):
     def index_votes(self, owner: int, segment: int, latest: Mapping[str, float]) -> None:
         """Note a segment's sources, each with the time of its latest vote."""
 
-    def segments_with(self, owner: int, source: str | None, after: float) -> list[int]:
-        """Those with a vote of this source, or of any, from that time on. In order."""
+    def segments_with(
+        self, owner: int, source: str | None, after: float, among: range
+    ) -> list[int]:
+        """Those with a vote of this source, or of any, from that time on."""

@@ -28,7 +28,10 @@ def teach(
     histories: Mapping[int, list[Vote]],
     outcomes: Outcomes,
 ) -> list[tuple[list[int], Run]]:
-    """`NamedModel.run`, in as few runs as give the result of one event at a time."""
+    """`NamedModel.run`, in as few runs as give the result of one event at a time.
+
+    Only the first step may bring a new class or field.
+    """
     scores = []
     for rows, is_sorted in _runs(fold, named, steps, _labels_to_mix(steps, time, histories)):
         some = steps if len(rows) == len(steps) else steps.take(rows)
@@ -74,7 +77,8 @@ def _runs(
         if named.name in fold.mixing:
             longest = min(longest, _MIX_EVERY - named.ledger.head % _MIX_EVERY)
         stop = min(start + longest, len(steps))
-        stop = max(named.familiar(steps.features, steps.labels, start, stop), start + 1)
+        if start:  # expiry and mixing may have left the model without a class or a field
+            stop = max(named.familiar(steps.features, steps.labels, start, stop), start + 1)
         until_sorted = named.facts.mixing.take(labels_to_mix[start:stop])
         if until_sorted is not None:
             stop = start + until_sorted

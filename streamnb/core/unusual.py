@@ -8,7 +8,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from streamnb.core.fold import Fold
-from streamnb.log.records import ASSUME, RETRACT, SILENCE, Lessons, Steps
+from streamnb.log.records import LABELLING, SILENCE, TEACHING, Lessons, Steps
 
 
 class Unusual(NamedTuple):
@@ -27,7 +27,7 @@ def find_unusual(fold: Fold, record: Lessons) -> Unusual:
         return unusual
     columns = zip(steps.actions, steps.ids, steps.sources, steps.features, strict=True)
     for row, (action, id, source, features) in enumerate(columns):
-        teaches = action <= ASSUME
+        teaches = action in TEACHING
         if id in entered:
             unusual.may_have_entry.add(row)
             unusual.rows.append(row)
@@ -35,7 +35,7 @@ def find_unusual(fold: Fold, record: Lessons) -> Unusual:
             id in waiting
             or not features
             or (teaches and row < delivered)
-            or (action <= RETRACT and source == SILENCE)  # see `Vote.namesake`
+            or (action in LABELLING and source == SILENCE)  # see `Vote.namesake`
         ):
             unusual.rows.append(row)
         if teaches:

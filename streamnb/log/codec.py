@@ -9,11 +9,11 @@ from msgspec.structs import astuple
 from streamnb.config.worker import FoldLimits
 from streamnb.errors import StreamnbError
 from streamnb.log import format_1
-from streamnb.log.records import FORMAT, SCORE, Challenge, Lessons, Record, SetLimits
+from streamnb.log.records import FORMAT, LOGGED, Challenge, Lessons, Record, SetLimits
 from streamnb.log.spec import ModelSpec
 
-RECORD_BYTES = 512 * 1024
-MAX_FEATURE_BYTES = 900 * 1024  # a record of one such lesson fits Kafka's default limit of 1 MB
+# A record fits Kafka's default limit of 1 MB, even if it is one lesson with the largest features.
+RECORD_BYTES = MAX_FEATURE_BYTES = 900 * 1024
 _MAGIC = b"SNBL"
 _PREFIX = struct.Struct("<4sHI")
 
@@ -29,8 +29,8 @@ def pack(record: Record) -> bytes:
 def pack_lessons(lessons: Lessons) -> bytes | None:
     """The steps that belong on the log, or None if they are too many for one record."""
     actions = lessons.steps.actions
-    if max(actions) >= SCORE:
-        lessons = lessons.take([row for row, action in enumerate(actions) if action < SCORE])
+    if not LOGGED.issuperset(actions):
+        lessons = lessons.take([row for row, action in enumerate(actions) if action in LOGGED])
     if len(lessons.steps) == 1:
         return pack(lessons)
     if sum(map(len, lessons.steps.features)) >= RECORD_BYTES:
@@ -84,5 +84,5 @@ def _check(record: Record) -> None:
         lengths = set(map(len, astuple(steps)))
         if not steps or len(lengths) > 1 or not set(steps.models) <= set(record.specs):
             raise ValueError("its columns do not match")
-        if not set(steps.actions) <= set(range(SCORE)):
+        if not LOGGED.issuperset(steps.actions):
             raise ValueError("it has an unknown action")

@@ -24,6 +24,10 @@ SCORE_FOR_LABEL = 6  # an event whose label follows in the same batch
 SCORE = 7
 SKIP = 8
 
+LABELLING = frozenset((LEARN, LABEL))  # a person gives a label, or forgets
+TEACHING = frozenset((LEARN, LABEL, COMPLETE, RETRACT, CONFIRM, ASSUME))
+LOGGED = TEACHING | {SCORE_FOR_LABEL}
+
 # In place of a digest of an event's content.
 NO_DIGEST = 0  # it has no text, so its features are its content; or it is of format 1
 NAMED_BY_CONTENT = 1  # a message whose id was made from it
@@ -71,7 +75,7 @@ class Lessons(_Record):
 
     @property
     def teaches(self) -> bool:
-        return min(self.steps.actions, default=SCORE) <= ASSUME
+        return not TEACHING.isdisjoint(self.steps.actions)
 
     def take(self, rows: Sequence[int]) -> "Lessons":
         steps = self.steps.take(rows)

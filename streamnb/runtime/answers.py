@@ -45,7 +45,7 @@ def _prediction(
     if (lacking := rows.lacking[row]) != ENOUGH:
         if lacking >= 0:
             prediction["needs"] = rows.classes[row][lacking]
-        elif lacking == UNFAMILIAR:
+        elif lacking == UNFAMILIAR and verdict.status == "unsure":
             prediction["unfamiliar"] = True
     if verdict.audit:
         prediction["audit"] = True

@@ -5,7 +5,8 @@ What it decides for an input depends on the inputs before it, and never on where
 
 import time
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import compress, count, islice
 
 from streamnb.config.model import ModelSettings
 from streamnb.core.layers import SURE
@@ -25,12 +26,14 @@ class Join:
     """`match` comes before the steps are folded, and `keep` after they are answered."""
 
     def __init__(self, replica: Replica, decoded: DecodedBatch, window_size: int) -> None:
-        self.found: dict[int, Pending] = {}  # by a label's row: its event, from an earlier batch
         self._replica, self._pending = replica, replica.intake.pending
         self._decoded, self._size, self._now = decoded, window_size, time.time()
-        self._scored: dict[Key, int] = {}  # the rows of the events that are to be pending
-        self._paired: dict[int, int] = {}  # by a label's row: that of its event in this batch
-        self._replaced: list[Pending] = []  # by an event of this batch that got its label too
+        # Labels, by their row.
+        self.found: dict[int, Pending] = {}  # whose event came in an earlier batch
+        self._paired: dict[int, int] = {}  # whose event is in this batch, with that row
+        # Events.
+        self._scored: dict[Key, list[int]] = {}  # their rows. The last that is not refused is kept.
+        self._replaced: list[Pending] = []  # by one of this batch that got its label too
         self._silenced: list[Pending] = []
         batch = decoded.batch
         self._window = batch.stream if batch.own_window else LOCAL_WINDOW
@@ -44,84 +47,89 @@ class Join:
             self._head = max(self._head, self._places[-1])
 
     def match(self, teach: bool) -> None:
-        """Without `teach`, an event whose label waits is completed later, by the worker's tick."""
+        """Change the steps: a label gets its event, and an event whose label waits completes it."""
         steps = self._decoded.steps
-        keys = list(zip(steps.models, steps.ids, strict=True))
-        stored = {}
+        keys, stored = list(zip(steps.models, steps.ids, strict=True)), {}
         if any(steps.labels) and len(self._pending):
-            stored = self._pending.find(
-                {key for key, label in zip(keys, steps.labels, strict=True) if label}
-            )
-        if not stored and max(steps.actions) == LEARN:
+            stored = self._pending.find(compress(keys, steps.labels))
+        if not stored and set(steps.actions) == {LEARN}:
             return
         waiting, will_wait = self._replica.fold.waiting, set[Key]()
-        for row in range(self._first, len(steps)):
-            key = keys[row]
-            if steps.actions[row] == SCORE:
-                self._scored[key] = row  # even if it completes: the label may have gone by then
-                if key not in waiting and key not in will_wait:
-                    continue
-                if teach:
-                    steps.actions[row] = COMPLETE
-                else:
-                    self._replica.newly_waiting.append(key)
-            elif steps.labels[row] is not None:
-                event = stored.pop(key, None)
-                if key in self._scored:
-                    self._pair(row, key)
-                    self._replaced += filter(None, [event])
-                elif event and (event.window != self._window or self._reaches(row, event.place)):
-                    self.found[row], steps.verdicts[row] = event, shortened(event.verdict)
-                    if not steps.features[row]:
-                        steps.features[row], steps.digests[row] = event.features, event.digest
+        columns = zip(count(), keys, steps.actions, steps.labels)
+        for row, key, action, label in islice(columns, self._first, None):
+            if action == SCORE:  # it is kept even if it completes: the label may have gone by then
+                self._scored.setdefault(key, []).append(row)
+                if key in waiting or key in will_wait:
+                    self._complete(row, key, teach)
+            elif label is not None:
+                self._find_event(row, key, stored.pop(key, None))
                 if not steps.features[row]:
                     will_wait.add(key)
 
     def with_silence(self) -> tuple[Steps, list[int] | None]:
         """The steps, with the lessons of silence that fall due among them; and the inputs' rows."""
-        steps, count = self._decoded.steps, len(self._decoded.steps)
-        self._silenced = self._pending.due_by_place(self._window, self._head, count + MOST_SILENT)
+        steps, size = self._decoded.steps, len(self._decoded.steps)
+        self._silenced = self._pending.due_by_place(self._window, self._head, size + MOST_SILENT)
         if not self._silenced:
             return steps, None
         spoken = self._first_rows_about_events()
         due, after = [], []
         for event in self._silenced:
-            row = min(bisect_left(self._places, event.due_place or 0), count - 1)
-            if spoken.get((event.model, event.id), count) > row:
+            row = min(bisect_left(self._places, event.due_place or 0), size - 1)
+            if spoken.get((event.model, event.id), size) > row:
                 due.append(event)
                 after.append(row)
         lessons = silent_lessons(due)
         lessons.offsets = [steps.offsets[row] for row in after]
-        rows = [*range(count), *after]
+        rows = [*range(size), *after]
         order = sorted(range(len(rows)), key=rows.__getitem__)
-        inputs = [position for position, row in enumerate(order) if row < count]
+        inputs = [position for position, row in enumerate(order) if row < size]
         return (steps + lessons).take(order), inputs
 
     def keep(self, rows: Rows) -> None:
         """Store the events that were scored, and drop those whose label was not refused."""
         rejected, steps = self._decoded.rejected, self._decoded.steps
         for row in self._paired.keys() & rejected.keys():
-            self._scored.setdefault((steps.models[row], steps.ids[row]), self._paired[row])
-        kept = sorted([row for row in self._scored.values() if row not in rejected])
-        self._pending.settle(self._silenced)
+            self._scored.setdefault((steps.models[row], steps.ids[row]), [self._paired[row]])
+        scored: Iterable[list[int]] = self._scored.values()
+        if rejected:
+            scored = ([row for row in each if row not in rejected] for each in scored)
+        kept = sorted([each[-1] for each in scored if each])
+        self._pending.note_silenced(self._silenced)
         self._pending.drop([event for row, event in self.found.items() if row not in rejected])
         self._pending.drop(self._replaced)
         self._pending.put(self._window, self._as_pending(kept, rows))
         self._pending.advance(self._window, self._head, self._size)
 
+    def _complete(self, row: int, key: Key, teach: bool) -> None:
+        if teach:
+            self._decoded.steps.actions[row] = COMPLETE
+        else:  # the worker's next tick does it
+            self._replica.newly_waiting.append(key)
+
+    def _find_event(self, row: int, key: Key, stored: Pending | None) -> None:
+        steps = self._decoded.steps
+        if key in self._scored:
+            self._pair(row, key)
+            if stored:
+                self._replaced.append(stored)
+        elif stored and (stored.window != self._window or self._reaches(row, stored.place)):
+            self.found[row], steps.verdicts[row] = stored, shortened(stored.verdict)
+            if not steps.features[row]:
+                steps.features[row], steps.digests[row] = stored.features, stored.digest
+
     def _pair(self, row: int, key: Key) -> None:
         """A label whose event is in this batch. It has no verdict yet, so the fold finds that."""
-        steps, event_row = self._decoded.steps, self._scored[key]
+        steps, event_row = self._decoded.steps, self._scored[key][-1]
         if not self._reaches(row, self._places[event_row]):
             return
-        self._paired[row] = self._scored.pop(key)
+        del self._scored[key]
+        self._paired[row] = event_row
         if steps.actions[event_row] == SCORE:
             steps.actions[event_row] = SCORE_FOR_LABEL
         if not steps.features[row]:
-            steps.features[row], steps.digests[row] = (
-                steps.features[event_row],
-                steps.digests[event_row],
-            )
+            steps.features[row] = steps.features[event_row]
+            steps.digests[row] = steps.digests[event_row]
 
     def _reaches(self, row: int, place: int) -> bool:
         return self._places[row] - place <= self._size
@@ -135,27 +143,36 @@ class Join:
         return first_rows
 
     def _as_pending(self, kept: Sequence[int], rows: Rows) -> list[Pending]:
-        steps, rules, events = self._decoded.steps, self._decoded.rules, []
-        for row in kept:
-            model, verdict = steps.models[row], rows.verdicts[row]
-            event = Pending(
-                model,
+        steps, rules = self._decoded.steps, self._decoded.rules
+        window, places, now, verdicts = self._window, self._places, self._now, rows.verdicts
+        events = [
+            Pending(
+                steps.models[row],
                 steps.ids[row],
                 steps.features[row],
                 steps.digests[row],
                 steps.sources[row],
-                self._window,
-                self._places[row],
-                self._now,
-                encode_verdict(verdict) if verdict else b"",
-                parent=rules[model].spec.get("parent"),
+                window,
+                places[row],
+                now,
+                encode_verdict(verdicts[row]) if verdicts[row] else b"",
             )
-            settings = rules[model].settings
-            heeds_silence = settings.confirm_after_events or settings.confirm_after_seconds
-            if heeds_silence and verdict and not rows.known_labels[row] and not rows.outcomes[row]:
-                _await_silence(event, verdict, settings)
-            events.append(event)
+            for row in kept
+        ]
+        if any(
+            model.spec.get("parent") or heeds_silence(model.settings) for model in rules.values()
+        ):
+            for row, event in zip(kept, events, strict=True):
+                model, verdict = rules[event.model], verdicts[row]
+                event.parent = model.spec.get("parent")
+                is_unlabelled = not rows.known_labels[row] and not rows.outcomes[row]
+                if verdict and is_unlabelled and heeds_silence(model.settings):
+                    _await_silence(event, verdict, model.settings)
         return events
+
+
+def heeds_silence(settings: ModelSettings) -> bool:
+    return bool(settings.confirm_after_events or settings.confirm_after_seconds)
 
 
 def _await_silence(event: Pending, verdict: Verdict, settings: ModelSettings) -> None:

@@ -31,7 +31,7 @@ class Pending(Struct, array_like=True, omit_defaults=True, gc=False):
     due_time: float | None = None
 
 
-class Revision(Struct, omit_defaults=True):
+class Amendment(Struct, omit_defaults=True):
     models: set[str] = set()  # whose events are erased
     source: str | None = None  # whose events are erased
     source_models: set[str] | None = None  # in these, or in all

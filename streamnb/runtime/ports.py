@@ -8,7 +8,7 @@ from typing import Protocol
 from streamnb.config.worker import Limits
 from streamnb.core.ports import FoldStore, Key
 from streamnb.events import DeadLetter, Payload
-from streamnb.runtime.pending import Pending, Revision
+from streamnb.runtime.pending import Amendment, Pending
 
 
 @dataclass(slots=True)
@@ -74,7 +74,7 @@ class PendingEvents(Protocol):
 
     def drop(self, events: Iterable[Pending]) -> None: ...
 
-    def settle(self, events: Iterable[Pending]) -> None:
+    def note_silenced(self, events: Iterable[Pending]) -> None:
         """Silence has labelled them. They stay pending, since a person's label may still come."""
 
     def head(self, window: str) -> int:
@@ -83,7 +83,7 @@ class PendingEvents(Protocol):
     def advance(self, window: str, head: int, size: int) -> None:
         """Move the head forward, and drop the events more than `size` behind it."""
 
-    def revise(self, revision: Revision) -> None:
+    def amend(self, amendment: Amendment) -> None:
         """When `sweep` has ended, nothing is stored of the events that have gone, now or before."""
 
     def sweep(self) -> bool:

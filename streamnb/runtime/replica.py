@@ -16,13 +16,13 @@ from streamnb.log.records import FORMAT, SCORE_FOR_LABEL, Advance, Lessons, Reco
 from streamnb.log.verdict import encode_verdict, shortened
 from streamnb.models import registry
 from streamnb.models.protocol import Terms
-from streamnb.runtime.pending import Revision
+from streamnb.runtime.pending import Amendment
 from streamnb.runtime.ports import Intake, Log, Snapshots
 
 logger = logging.getLogger(__name__)
 
 SCRUB = "scrub"  # a fact: the position of the last erasure, until it is scrubbed from the disk
-_ERASED = "erased"  # a fact: the position up to which erasures and renames have reached the intake
+_AMENDED = "erased"  # a fact: the position up to which erasures and renames have reached the intake
 _CATCH_UP_SECONDS = 0.03  # after which the worker turns to its requests
 
 
@@ -82,6 +82,7 @@ class Replica:
             self.intake.commit()  # a snapshot is never ahead of the durable log
             self.store.snapshot(self.fold.save, scrub)
             self._saved, self._unsaved_steps = self.fold.position, 0
+            self._released = -1  # even at the same position: a kill may have kept the log from it
             self.snapshot_time = time.time()
         self._saved_at = time.monotonic()
         self.release(wait)
@@ -140,22 +141,29 @@ class Replica:
 
     def _pass_on(self, changes: Changes, ends_erasure: bool) -> None:
         """To the pending events, the dead letters, and whoever watches."""
-        erases, intake = changes.erases or ends_erasure, self.intake
+        erases = changes.erases or ends_erasure
         if erases:
-            intake.set_fact(SCRUB, self.fold.position)
+            self.intake.set_fact(SCRUB, self.fold.position)
             self.scrub_due = True
         if erases or changes.classes:
-            if self.fold.position <= int(intake.fact(_ERASED) or 0):
-                return  # it is folded again after a crash, and would now meet newer events
-            intake.set_fact(_ERASED, self.fold.position)
-            intake.pending.drop(intake.pending.find(changes.erased).values())
-            if ends_erasure or Revision.of(changes) != Revision():
-                intake.pending.revise(Revision.of(changes))
-            if changes.source is not None:
-                intake.dead_letters.erase(changes.source, changes.source_models)
+            # After a crash the record is folded again. The intake and the watchers' files have had
+            # it, and by now hold newer events, which it must not touch.
+            if self.fold.position <= int(self.intake.fact(_AMENDED) or 0):
+                return
+            self._amend_intake(changes, ends_erasure)
         if changes or erases:
             for watcher in self.watchers:
                 watcher(changes)
+
+    def _amend_intake(self, changes: Changes, ends_erasure: bool) -> None:
+        pending, amendment = self.intake.pending, Amendment.of(changes)
+        self.intake.set_fact(_AMENDED, self.fold.position)
+        pending.drop(pending.find(changes.erased).values())
+        # Even one that names nothing has the bytes of the dropped events taken out of the store.
+        if ends_erasure or amendment != Amendment():
+            pending.amend(amendment)
+        if changes.source is not None:
+            self.intake.dead_letters.erase(changes.source, changes.source_models)
 
 
 def _carry_verdicts(scored: Steps, rows: Rows, later: Steps) -> None:

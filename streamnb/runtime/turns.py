@@ -3,9 +3,11 @@
 1. The worker's thread owns the fold and the store. Nobody else enters while it works.
 2. It *rests* while it waits for a request, for Kafka or for the disk. That is always between two
    records, so the fold is whole. But it may be in the middle of a commit or of a snapshot.
-3. While it rests, one listener at a time may enter, and gets a `Scorer`. That reads the fold, and
-   writes pending events and dead letters, which the commit that is under way does not wait for.
+3. While it rests, one listener at a time may enter, and gets a `Scorer`. That changes nothing in
+   the fold, though the ledger's cache may store a segment to make room. It writes pending events
+   and dead letters, which the commit that is under way does not wait for.
 4. The listener holds the lock meanwhile, and the worker's thread needs it to end its rest.
+5. As a rest begins, the worker's thread takes such a turn itself, for scans that are queued.
 
 Otherwise every scan would wait for the slowest disk write. And handing a lone request to the
 worker's thread and back costs as much as scoring it.

@@ -5,6 +5,7 @@ An operation drives the job that it started. If it is gone, the first worker to 
 
 import time
 from collections.abc import Generator, Iterator
+from enum import Enum, auto
 
 from streamnb.log.records import Advance, Cancel, Mix, Record
 from streamnb.runtime.replica import SCRUB, Replica
@@ -17,12 +18,16 @@ _COMMIT_BYTES = 64 * 2**20  # swept for one commit, which takes longer the more 
 LEAST_FREE_BYTES = 4 * 2**20
 
 
+class _Scrub(Enum):
+    WORKED, WAITING, DONE = auto(), auto(), auto()
+
+
 class Upkeep:
     def __init__(self, replica: Replica) -> None:
         self.busy = False  # the next tick has work to do
         self.blocked = False  # a reader keeps erased data on the disk
         self._replica, self._fold = replica, replica.fold
-        self._scrubbing: Iterator[bool] | None = None
+        self._scrubbing: Iterator[_Scrub] | None = None
         self._driven_at = -1.0
 
     def tick(self, mix: bool) -> None:
@@ -56,18 +61,19 @@ class Upkeep:
             if not self._replica.scrub_due:
                 return self._sweep()
             self._scrubbing = self._scrub()
-        if (worked := next(self._scrubbing, None)) is None:
+        state = next(self._scrubbing, _Scrub.DONE)
+        if state is _Scrub.DONE:
             self._scrubbing = None
-        return bool(worked)
+        return state is _Scrub.WORKED
 
     def _sweep(self) -> bool:
-        """Delete what was discarded, and bring revisions to the pending events."""
+        """Delete what was discarded, and bring amendments to the pending events."""
         if self._replica.intake.pending.sweep():
             self._replica.intake.commit()
             return True
         return self._replica.store.sweep()
 
-    def _scrub(self) -> Iterator[bool]:
+    def _scrub(self) -> Iterator[_Scrub]:
         """Leave no trace of what was erased. store/erasable.py says why deleting is not enough."""
         replica, store, intake = self._replica, self._replica.store, self._replica.intake
         while replica.scrub_due:
@@ -79,7 +85,7 @@ class Upkeep:
             self.blocked = False
             for _ in self._cleaning():
                 intake.commit()
-                yield True
+                yield _Scrub.WORKED
                 if store.swept_bytes > min(_COMMIT_BYTES, store.free_bytes() // 4):
                     yield from self._snapshot()
             # 3. Empty the WAL files, which hold the pages as they were.
@@ -103,18 +109,18 @@ class Upkeep:
         for cleaner in self._replica.cleaners:
             yield from cleaner()
 
-    def _snapshot(self) -> Generator[bool, None, bool]:
+    def _snapshot(self) -> Generator[_Scrub, None, bool]:
         """Returns whether it is on the disk."""
         self._replica.snapshot(wait=False, scrub=True)
-        yield False
+        yield _Scrub.WAITING
         synced = self._replica.store.synced(wait=True)
         self._replica.release(wait=False)
         return bool(synced)
 
-    def _wait_for_the_disk(self) -> Iterator[bool]:
+    def _wait_for_the_disk(self) -> Iterator[_Scrub]:
         self.blocked, retry = True, time.monotonic() + _RETRY_SECONDS
         while time.monotonic() < retry:
-            yield False
+            yield _Scrub.WAITING
 
     def _submit(self, record: Record) -> bool:
         if self._replica.store.is_syncing():

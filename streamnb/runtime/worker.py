@@ -2,7 +2,8 @@
 
 1. Prepare: decode the inputs, and read their content.
 2. Join: give each label by id its pending event.
-3. Teach: append the lessons to the log, and fold it up to them. That also scores the events.
+3. Teach: append the lessons to the log, and fold it up to them. That also scores the events, and
+   decides their verdicts.
 4. Answer, and keep the events without a label as pending.
 5. Commit the local state. Then the caller flushes the predictions and dead letters.
 6. The caller commits its input position.
@@ -22,7 +23,7 @@ from streamnb.log.records import SCORE, SKIP, Lessons, SetLimits, Steps
 from streamnb.log.verdict import Policy
 from streamnb.models.protocol import Terms
 from streamnb.runtime.answers import answers_to, note_rules
-from streamnb.runtime.join import LOCAL_WINDOW, MOST_SILENT, Join
+from streamnb.runtime.join import LOCAL_WINDOW, MOST_SILENT, Join, heeds_silence
 from streamnb.runtime.pending import Pending, completions, silent_lessons
 from streamnb.runtime.ports import Batch
 from streamnb.runtime.prepare import DecodedBatch, prepare
@@ -52,7 +53,7 @@ class Worker:
         self.too_late = TooLate(replica.intake, settings.limits.pending_events)
         replica.watchers.append(self.recent.forget)
         tables = (settings.model, *settings.models.values())
-        self._heeds_silence = any(t.confirm_after_events or t.confirm_after_seconds for t in tables)
+        self._heeds_silence = any(map(heeds_silence, tables))
         # In a batch no longer than this, silence cannot fall due for one of its own events.
         delays = (table.confirm_after_events for table in tables)
         self._longest = min(filter(None, delays), default=_ANY_LENGTH)
@@ -96,7 +97,7 @@ class Worker:
         return self.report(batches, teach).answers
 
     def report(self, batches: Sequence[Batch], teach: bool = True) -> Report:
-        """`process`, with all that it tells the observers."""
+        """Process the batches, and return all that the observers are told of them."""
         report, started = Report(), perf_counter()
         for decoded in self.prepare(batches):
             report.seconds["decode"] += perf_counter() - started
@@ -211,7 +212,7 @@ class Worker:
         """Steps that no input asked for."""
         if events:
             rows = self._teach(steps, None, {})
-            self.replica.intake.pending.settle(events)
+            self.replica.intake.pending.note_silenced(events)
             report.add_outcomes(steps, rows)
             report.add_grades(steps, rows, dict(enumerate(events)))
         self.replica.intake.commit()

@@ -105,12 +105,14 @@ class SqliteFoldStore(Database):
         rows += [(_ANY_SOURCE, max(latest.values()))] if latest else []
         self.db.executemany(f"INSERT INTO votes VALUES ({owner}, {segment}, ?, ?)", rows)
 
-    def segments_with(self, owner: int, source: str | None, after: float) -> list[int]:
-        query = (
-            "SELECT segment FROM votes WHERE owner = ? AND source = ? AND latest >= ? ORDER BY 1"
-        )
+    def segments_with(
+        self, owner: int, source: str | None, after: float, among: range
+    ) -> list[int]:
+        query = """SELECT segment FROM votes
+            WHERE owner = ? AND source = ? AND latest >= ? AND segment >= ? AND segment < ?"""
         hashed = _ANY_SOURCE if source is None else _hashed(source)
-        return [segment for (segment,) in self.db.execute(query, (owner, hashed, after))]
+        rows = self.db.execute(query, (owner, hashed, after, among.start, among.stop))
+        return [segment for (segment,) in rows]
 
     # Snapshots, and the disk.
 

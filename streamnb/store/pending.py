@@ -1,25 +1,26 @@
 """The pending events: in segments, as the ledger is kept, with an index by model and id in memory.
 
-An erasure or a class's new name is a *revision*. It holds at once, since a segment has it as soon
+An erasure or a class's new name is an *amendment*. It holds at once, since a segment has it as soon
 as it is read, and `sweep` reads them all in slices.
 """
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import compress, groupby
+from itertools import compress
 from operator import attrgetter
 
 from msgspec import msgpack
 
 from streamnb.core.id_index import IdIndex, IndexFacts
 from streamnb.core.ports import Key
-from streamnb.runtime.pending import Pending, Revision
+from streamnb.runtime.pending import Amendment, Pending
 from streamnb.store.expired import Expired
 from streamnb.store.pending_store import DUE, GONE, KEPT, PendingSegment, PendingStore
 
 _SEGMENT_EVENTS, _SEGMENT_BYTES = 256, 128 * 1024  # a label by id reads its event's whole segment
 _SWEPT_EVENTS = 2000  # in one slice
-_decode_revision = msgpack.Decoder(Revision).decode
+_decode_amendment = msgpack.Decoder(Amendment).decode
 
 
 class PendingEvents:
@@ -36,8 +37,8 @@ class PendingEvents:
             self._next = max(self._next, first + len(keys))
         # Nobody else writes, and with a batch of one event a query costs as much as its scoring.
         self._heads: dict[str, int] = dict(self._db.execute("SELECT lane, head FROM lanes"))
-        stored = self._db.execute("SELECT revision FROM pending_revisions ORDER BY number")
-        self._revisions = [_decode_revision(revision) for (revision,) in stored]
+        stored = self._db.execute("SELECT amendment FROM pending_amendments ORDER BY number")
+        self._amendments = [_decode_amendment(amendment) for (amendment,) in stored]
 
     def __len__(self) -> int:
         return len(self._index)
@@ -46,11 +47,9 @@ class PendingEvents:
         return +self._counts
 
     def find(self, keys: Iterable[Key]) -> dict[Key, Pending]:
-        found = {}
-        for segment, event in self._events(self._numbers([f"{model}\0{id}" for model, id in keys])):
-            if segment.states[event.number - segment.first]:
-                found[event.model, event.id] = event
-        return found
+        numbers = self._numbers([f"{model}\0{id}" for model, id in keys])
+        found = (events for _, events in self._by_segment(numbers))
+        return {(event.model, event.id): event for events in found for event in events}
 
     def with_id(self, id: str) -> list[Pending]:
         found = self.find((model, id) for model in self.counts()).values()
@@ -69,16 +68,20 @@ class PendingEvents:
         return self._due(self._store.where(where, time, most), "due_time", time, most)
 
     def put(self, window: str, events: Sequence[Pending]) -> None:
+        if not events:
+            return
         keys = _keys(events)
         self._set_state(self._numbers(keys), GONE)
-        bytes_each = sum([len(event.features) for event in events]) // max(len(events), 1) + 1
+        bytes_each = sum([len(event.features) for event in events]) // len(events) + 1
         most = min(_SEGMENT_EVENTS, _SEGMENT_BYTES // bytes_each + 1)
         for number, event in enumerate(events, self._next):
             event.number = number
         for start in range(0, len(events), most):
             some: list[Pending | None] = list(events[start : start + most])
             states = bytearray([KEPT if e is None or e.silence is None else DUE for e in some])
-            segment = PendingSegment(self._next + start, window, some, states, len(self._revisions))
+            segment = PendingSegment(
+                self._next + start, window, some, states, len(self._amendments)
+            )
             self._store.add(segment, keys[start : start + most])
         self._index.add(keys, range(self._next, self._next + len(events)))
         self._counts.update([event.model for event in events])
@@ -87,7 +90,7 @@ class PendingEvents:
     def drop(self, events: Iterable[Pending]) -> None:
         self._set_state(sorted([event.number for event in events]), GONE)
 
-    def settle(self, events: Iterable[Pending]) -> None:
+    def note_silenced(self, events: Iterable[Pending]) -> None:
         self._set_state(sorted([event.number for event in events]), KEPT)
 
     def head(self, window: str) -> int:
@@ -99,31 +102,31 @@ class PendingEvents:
         if head <= size:
             return
         for first in self._store.where("window = ? AND place < ?", window, head - size):
-            leaving = [event for event in self._load(first).live() if event.place < head - size]
+            leaving = [event for event in self._current(first).live() if event.place < head - size]
             self._expired.add(_keys(leaving))
             self.drop(leaving)
 
-    def revise(self, revision: Revision) -> None:
-        insert = "INSERT INTO pending_revisions VALUES (?, ?)"
-        self._db.execute(insert, (len(self._revisions), msgpack.encode(revision)))
-        self._revisions.append(revision)
+    def amend(self, amendment: Amendment) -> None:
+        insert = "INSERT INTO pending_amendments VALUES (?, ?)"
+        self._db.execute(insert, (len(self._amendments), msgpack.encode(amendment)))
+        self._amendments.append(amendment)
 
     def sweep(self) -> bool:
-        if not self._revisions:
+        if not self._amendments:
             return False
-        behind, swept = self._store.where("revisions < ? LIMIT 200", len(self._revisions)), 0
+        behind, swept = self._store.where("amendments < ? LIMIT 200", len(self._amendments)), 0
         for first in behind:
             if swept < _SWEPT_EVENTS:
-                swept += len(self._load(first).events)
+                swept += len(self._amended(self._store.load(first)).events)
         if not behind:
-            self._store.reset_revisions()
-            self._revisions.clear()
+            self._store.reset_amendments()
+            self._amendments.clear()
         return True
 
     def without_source(self, models: Collection[str] | None) -> int:
         count = 0
         for first in self._store.where("1 ORDER BY first"):  # they are the oldest
-            unknown = [event for event in self._load(first).live() if not event.source]
+            unknown = [event for event in self._current(first).live() if not event.source]
             if not unknown:
                 break
             count += sum(models is None or event.model in models for event in unknown)
@@ -132,58 +135,60 @@ class PendingEvents:
     def _numbers(self, keys: list[str]) -> list[int]:
         return sorted([number for _, number in self._index.candidates(keys)])
 
-    def _events(self, numbers: list[int]) -> Iterator[tuple[PendingSegment, Pending]]:
-        """Of sorted numbers. They may have gone."""
-        segment, stop = None, 0
-        for number in numbers:
-            if number >= stop:
-                segment = self._store.holding(number)
-                if segment:
-                    stop = self._revised(segment).first + len(segment.events)
-            if segment and (event := segment.events[number - segment.first]):
-                yield segment, event
+    def _by_segment(self, numbers: list[int]) -> Iterator[tuple[PendingSegment, list[Pending]]]:
+        """The events of sorted numbers, if they have not gone."""
+        start = 0
+        while start < len(numbers):
+            segment = self._store.holding(numbers[start])
+            if segment is None:
+                start += 1
+                continue
+            first, events, states = segment.first, self._amended(segment).events, segment.states
+            stop = bisect_left(numbers, first + len(events), start)
+            rows = [number - first for number in numbers[start:stop]]
+            yield segment, [event for row in rows if states[row] and (event := events[row])]
+            start = stop
 
     def _set_state(self, numbers: list[int], state: int) -> None:
-        """Only ever to a lower one."""
-        for _, pairs in groupby(self._events(numbers), key=lambda pair: pair[0].first):
-            for segment, event in pairs:
-                self._lower(segment, event, state)
+        for segment, events in self._by_segment(numbers):
+            self._lower(segment, events, state)
             self._store.save_states(segment)
 
-    def _lower(self, segment: PendingSegment, event: Pending, state: int) -> None:
-        row = event.number - segment.first
-        if segment.states[row] > state:
-            segment.states[row] = state
-            if state == GONE:
-                self._index.drop(f"{event.model}\0{event.id}", event.number)
-                self._counts[event.model] -= 1
+    def _lower(self, segment: PendingSegment, events: list[Pending], state: int) -> None:
+        """An event never returns to a higher state."""
+        states, first = segment.states, segment.first
+        events = [event for event in events if states[event.number - first] > state]
+        for event in events:
+            states[event.number - first] = state
+        if state == GONE:
+            for key, event in zip(_keys(events), events, strict=True):
+                self._index.drop(key, event.number)
+            self._counts.subtract(Counter([event.model for event in events]))
 
     def _due(self, firsts: list[int], when: str, until: float, most: int) -> list[Pending]:
         due: list[Pending] = []
         for first in firsts:
             if len(due) < most:
-                times = ((getattr(event, when), event) for event in self._load(first).live(DUE))
+                times = ((getattr(event, when), event) for event in self._current(first).live(DUE))
                 due += [event for time, event in times if time is not None and time <= until]
         return sorted(due, key=attrgetter(when, "number"))[:most]
 
-    def _load(self, first: int) -> PendingSegment:
-        return self._revised(self._store.load(first))
+    def _current(self, first: int) -> PendingSegment:
+        return self._amended(self._store.load(first))
 
-    def _revised(self, segment: PendingSegment) -> PendingSegment:
-        """With the revisions that it has missed. Nothing is then left of events that have gone."""
-        missed = self._revisions[segment.revisions :]
+    def _amended(self, segment: PendingSegment) -> PendingSegment:
+        """Give it the amendments that it has missed, and store it without those that have gone."""
+        missed = self._amendments[segment.amendments :]
         if not missed:
             return segment
-        for event in list(segment.live()):
-            if any(revision.erases(event) for revision in missed):
-                self._lower(segment, event, GONE)
-            for revision in missed:
-                revision.rename_in(event)
-            if event.silence is None:
-                self._lower(segment, event, KEPT)
+        for amendment in missed:
+            self._lower(segment, list(filter(amendment.erases, segment.live())), GONE)
+            for event in segment.live():
+                amendment.rename_in(event)
+        self._lower(segment, [event for event in segment.live() if event.silence is None], KEPT)
         kept = zip(segment.events, segment.states, strict=True)
         segment.events = [event if state else None for event, state in kept]
-        segment.revisions = len(self._revisions)
+        segment.amendments = len(self._amendments)
         keys = [f"{event.model}\0{event.id}" if event else "" for event in segment.events]
         self._store.save_events(segment, keys)
         self._store.save_states(segment)

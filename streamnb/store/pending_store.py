@@ -27,12 +27,12 @@ SCHEMA = (
     _EVENTS.schema(),
     """CREATE TABLE pending_states (
         first INTEGER PRIMARY KEY, window TEXT, place INTEGER, due_place INTEGER, due_time REAL,
-        revisions INTEGER, states BLOB)""",
+        amendments INTEGER, states BLOB)""",
     "CREATE INDEX pending_by_place ON pending_states (window, place)",
     """CREATE INDEX pending_by_due_place ON pending_states (window, due_place)
         WHERE due_place IS NOT NULL""",
     "CREATE INDEX pending_by_due_time ON pending_states (due_time) WHERE due_time IS NOT NULL",
-    "CREATE TABLE pending_revisions (number INTEGER PRIMARY KEY, revision BLOB)",
+    "CREATE TABLE pending_amendments (number INTEGER PRIMARY KEY, amendment BLOB)",
 )
 _CACHE_BYTES = 8 * 2**20
 _EVENT_BYTES = 500  # in memory, beside what it takes on the disk
@@ -50,7 +50,7 @@ class PendingSegment:
     window: str
     events: list[Pending | None]  # None where one has been erased
     states: bytearray
-    revisions: int  # how many it has had: see pending.py
+    amendments: int  # how many it has had: see pending.py
     size: int = 0
 
     def live(self, least: int = KEPT) -> Iterator[Pending]:
@@ -94,11 +94,11 @@ class PendingStore:
         if segment := self._cache.get(first):
             self._cache.move_to_end(first)
             return segment
-        query = """SELECT window, events, states, revisions
+        query = """SELECT window, events, states, amendments
             FROM {table} JOIN pending_states USING (first) WHERE first = ?"""
-        [(window, events, states, revisions)] = self.table.all(query, first)
+        [(window, events, states, amendments)] = self.table.all(query, first)
         segment = PendingSegment(
-            first, window, _decode_events(events), bytearray(states), revisions
+            first, window, _decode_events(events), bytearray(states), amendments
         )
         self._remember(segment, len(events))
         return segment
@@ -122,7 +122,7 @@ class PendingStore:
                 oldest.place,
                 due_place,
                 due_time,
-                segment.revisions,
+                segment.amendments,
                 segment.states,
             ),
         )
@@ -131,12 +131,12 @@ class PendingStore:
         update = "UPDATE {table} SET keys = ?, events = ? WHERE first = ?"
         self.table.change(update, _encode(keys), _encode(segment.events), segment.first)
 
-    def reset_revisions(self) -> None:
+    def reset_amendments(self) -> None:
         """Once every segment has had them all."""
-        self.db.execute("DELETE FROM pending_revisions")
-        self.db.execute("UPDATE pending_states SET revisions = 0")
+        self.db.execute("DELETE FROM pending_amendments")
+        self.db.execute("UPDATE pending_states SET amendments = 0")
         for segment in self._cache.values():
-            segment.revisions = 0
+            segment.amendments = 0
 
     def _remember(self, segment: PendingSegment, stored_bytes: int) -> None:
         segment.size = stored_bytes + _EVENT_BYTES * len(segment.events)

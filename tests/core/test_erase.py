@@ -85,3 +85,32 @@ def test_it_says_that_the_pending_events_of_format_1_have_no_source(tmp_path):
         archive.extractall(tmp_path)
     said = streamnb("erase", "--source", "intruder", state=tmp_path).stdout
     assert "Not erased: 2 pending events that the first release stored without a source" in said
+
+
+def test_a_kill_before_the_log_was_let_go_leaves_nothing_in_it(start, monkeypatch):
+    worker = start()
+    worker.send(*lessons(9), lesson("secret-1", "spam", "ann"))
+    with monkeypatch.context() as patch:
+        patch.setattr(worker.state.journal, "release", lambda position: None)
+        running = worker.begin("undo", source="ann", erase=True)
+        while worker.worker.replica.snapshot_time is None:
+            next(running)
+        worker.restart()
+    worker.command("finish", with_jobs=True)
+    assert not worker.holds("secret-1")
+
+
+def test_it_takes_the_name_of_a_source_whose_lessons_are_all_frozen(start):
+    worker = start(limits={"ledger_lessons": 10})
+    worker.send(*lessons(20, source="secret-ann"), *lessons(30, 20))
+    worker.command("undo", source="secret-ann", erase=True)
+    assert not worker.holds("secret-ann") and worker.model()["version"] > 50
+
+
+def test_it_takes_a_personal_model_that_was_emptied_earlier(start):
+    worker = start()
+    worker.send(*lessons(9), lesson("a", "ham", "ann", "user:ann"))
+    worker.command("undo", source="ann")
+    worker.command("rebuild")
+    worker.command("undo", source="ann", erase=True)
+    assert list(worker.inspect()["models"]) == ["default"]

@@ -32,7 +32,7 @@ def test_a_prediction_never_sees_its_own_label(start):
         "status": "warming_up",
         "probabilities": {},
     }
-    assert (second["version"], second["probabilities"]) == (1, {"spam": 1.0})
+    assert (second["version"], second["probabilities"]) == (1, {"spam": pytest.approx(2 / 3)})
 
 
 def test_integer_ids_and_boolean_labels_are_strings_and_meta_is_copied(start):

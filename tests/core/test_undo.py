@@ -3,6 +3,7 @@
 import pytest
 
 from streamnb.errors import Rejected
+from streamnb.log.records import Cancel
 from streamnb.runtime import upkeep
 from tests.streams import label, lesson, lessons
 
@@ -99,3 +100,16 @@ def test_a_rebuild_of_many_layers_takes_few_of_them_in_a_slice(start):
     before = worker.worker.fold.position
     assert len(worker.command("rebuild")) == 101
     assert worker.worker.fold.position - before > 4
+
+
+def test_one_that_was_given_up_heals_when_it_is_given_again(start, monkeypatch):
+    monkeypatch.setattr(upkeep, "_WORK", 20)
+    worker, clean = start(), start()
+    worker.send(*lessons(50), *lessons(30, 500, classes=["ham"], source="evil"), *lessons(50, 50))
+    clean.send(*lessons(100))
+    running = worker.begin("undo", source="evil")
+    while not worker.worker.fold.models["default"].building():
+        next(running)
+    worker.worker.replica.submit(Cancel(worker.worker.fold.jobs[0].id, "the disk is full"))
+    worker.command("undo", source="evil")
+    assert worker.digest() == clean.digest()

@@ -35,14 +35,14 @@ def format_1(facts):
 def test_a_record_has_a_bounded_size_and_only_the_steps_that_teach():
     rows = [
         (SCORE if n % 2 else LEARN, n, "m", f"é{n}", None, "s", bytes([n]) * 20_000, n)
-        for n in range(99)
+        for n in range(199)
     ]
     whole = Lessons(5.0, "stream", {"m": SPEC}, steps_of(rows))
     assert pack_lessons(whole) is None
-    packed = pack_lessons(whole.take(range(50)))
+    packed = pack_lessons(whole.take(range(80)))
     record = unpack(packed, 0)
     assert len(packed) <= RECORD_BYTES and (record.time, record.stream) == (5.0, "stream")
-    assert record.steps == steps_of(rows[:50:2])
+    assert record.steps == steps_of(rows[:80:2])
 
 
 OLD_UNDO = {"name": "undo", "model": None, "source": "s", "since": 3, "limits": None}

@@ -111,3 +111,10 @@ def test_silence_makes_a_model_and_teaches_a_layer_itself(start):
     for model in "default", "user:ann":
         worker.send(*(content(n, "ham") | {"id": n, "model": model} for n in range(4)))
         assert worker.model(model)["classes"].keys() == {"ham"}
+
+
+def test_an_event_that_is_refused_does_not_displace_one_of_its_id(start):
+    worker = start()
+    worker.send({"features": {"v": [1, 2]}, "label": "a"})
+    worker.send({"id": "x", "features": {"v": [1, 2]}}, {"id": "x", "features": {"v": [1, 2, 3]}})
+    assert worker.ask(**label("x", "b")).outcome == "learned"

@@ -73,7 +73,7 @@ def _install(current: Slice, name: str, number: int) -> NamedModel:
     named = NamedModel(fold.cache, number, name, None)
     if name in fold.models:
         fold.remove(name)
-    current.outcomes.changes.removed += limits.free_a_place(fold)
+    current.outcomes.changes.removed += limits.make_room_for_model(fold)
     fold.models[name], fold.imported = named, True
     return named
 

@@ -34,17 +34,14 @@ def purge(current: Slice, named: NamedModel, stage: Purge) -> bool:
 def relearn(current: Slice, named: NamedModel, stage: Relearn) -> bool:
     fold, command = current.fold, current.job.command
     if not stage.begun:
-        if not _needs_relearning(current, named):
+        is_needed = _needs_relearning(current, named)
+        if is_needed and named.model.spec.parent:
+            fold.forget_disagreements({named.name})
+        if (is_needed or command.format > 2) and _remove_if_its_own(current, named):
+            return True
+        if not is_needed:
             return True
         stage.begun = True
-        if named.model.spec.parent:
-            fold.forget_disagreements({named.name})
-        if (
-            isinstance(command, Undo)
-            and command.erase
-            and _remove_if_its_own(current, named, command)
-        ):
-            return True
         _clean_bases(current, named)
         for learner in named.following:
             building.start_replacement(named, learner, is_mixing=False)
@@ -106,11 +103,13 @@ def _needs_relearning(current: Slice, named: NamedModel) -> bool:
     command, counts = current.job.command, current.counts(named)
     models = [learner.model for learner in named.following]
     match command:
+        case Undo() if command.format < 3:
+            return bool(counts["erased"] or counts["labels"])
+        case Undo() if named.facts.relearning_was_cancelled:
+            return True
         case Undo(erase=True):
-            has_empty_class = any(len(m.class_lessons()) < len(m.classes) for m in models)
-            return bool(counts["erased"] or counts["labels"]) or (
-                command.format > 2 and has_empty_class
-            )
+            has_trace = any(_has_trace_of(command.source, model) for model in models)
+            return bool(counts["erased"] or counts["labels"] or has_trace)
         case Undo():  # later lessons were weighed by a model that had the bad ones
             return bool(counts["labels"]) and not all(m.subtracts_exactly for m in models)
         case Retire():
@@ -120,8 +119,16 @@ def _needs_relearning(current: Slice, named: NamedModel) -> bool:
     return True
 
 
-def _remove_if_its_own(current: Slice, named: NamedModel, erase: Undo) -> bool:
-    """A model that is named after the erased source, as `user:ann` is, goes once it is empty."""
+def _has_trace_of(source: str, model: Model) -> bool:
+    """Its name, or that of a class without lessons, which it may have taught."""
+    return source in model.source_trust() or len(model.class_lessons()) < len(model.classes)
+
+
+def _remove_if_its_own(current: Slice, named: NamedModel) -> bool:
+    """A model that is named after an erased source, as `user:ann` is, goes once it is empty."""
+    erase = current.job.command
+    if not (isinstance(erase, Undo) and erase.erase):
+        return False
     is_personal = erase.format > 2 and named.name in personal_models(erase.source)
     if named.lessons or not (is_personal or named.name.partition(":")[2] == erase.source):
         return False

@@ -22,11 +22,16 @@ def start(fold: Fold, command: Command, outcomes: Outcomes) -> None:
         for layer in fold.layers_of(command.model):  # their verdicts name its classes too
             tasks.setdefault(layer.name, _task(layer, [stages.ForgetClasses()]))
     total = sum(task.size * len(task.stages) for task in tasks.values())
-    job = Job(fold.position - 1, command, dict(reversed(tasks.items())), total)
+    last_to_first = dict(reversed(tasks.items()))  # a dict gives up its last item cheaply
+    job = Job(fold.position - 1, command, last_to_first, total)
     if isinstance(command, Undo | Retire):
         job.done = revising.revise_waiting(fold, command, models, dry_run=False)
     if isinstance(command, Retire):  # at once, lest silence bring the class back
-        parents = (named.name for named in models if fold.under(named) is None)
+        parents = (
+            named.name
+            for named in models
+            if named.has_class(command.label) and not fold.under(named)
+        )
         outcomes.changes.classes += [ClassChange(name, command.label, None) for name in parents]
     if isinstance(command, Rename):
         renaming.rename_waiting(fold, command, models)
@@ -84,6 +89,8 @@ def cancel(fold: Fold, id: int, reason: str, outcomes: Outcomes) -> None:
         fold.store.discard(task.number)
     elif named := fold.models.get(name):
         building.drop_replacements(named)
+        if any(isinstance(stage, stages.Relearn) for stage in task.stages):
+            named.facts.relearning_was_cancelled = True
         if named.challenger and named.challenger.facts.build:
             building.drop_challenger(named)
         fold.note(named)
@@ -133,13 +140,16 @@ def _advance_task(current: Slice) -> None:
     name, task = next(reversed(job.tasks.items()))
     stage, named = task.stages[0], current.fold.models.get(name)
     if isinstance(stage, stages.Adopt):
-        ended = int(importing.adopt(current, name, task.number, stage))
+        has_ended = importing.adopt(current, name, task.number, stage)
     elif named and named.ledger.number == task.number:
-        ended = int(_advance_stage(current, named, stage))
+        has_ended = _advance_stage(current, named, stage)
     else:  # the model was removed meanwhile
-        ended = len(task.stages)
-    del task.stages[:ended]
-    job.finished += ended * task.size
+        job.finished += len(task.stages) * task.size
+        job.tasks.popitem()
+        return
+    if has_ended:
+        del task.stages[0]
+        job.finished += task.size
     if not task.stages:
         job.tasks.popitem()
 
