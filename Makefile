@@ -20,7 +20,7 @@ quick: .venv/installed-test
 	$(WARM_UP)
 	$(PYTEST) $(SERVERLESS)
 
-# Three sets of kernels are compiled at once: ours, ours with bounds checks, and the released commit's.
+# Kernels are compiled side by side: ours, ours with bounds checks, and those of the releases.
 test: .venv/installed-test
 	$(BIN)/python -m compileall -q streamnb
 	$(WARM_UP) & NUMBA_BOUNDSCHECK=1 $(WARM_UP) & $(BIN)/python -m tests.released & \
