@@ -98,7 +98,7 @@ def _trace(worker: Worker, id: str) -> None:
         del field["terms"][1:]
     del why["lessons"][_LESSONS:]
     for lesson in why["lessons"]:
-        del lesson["words"][2:], lesson["history"][:-1]
+        del lesson["words"][1:], lesson["history"][:-1]
     _print(f"\n[bold]Who taught it that?[/] [dim]streamnb why {id}[/]")
     show_why(why)
     _print()
