@@ -7,6 +7,7 @@ import logging
 import time
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
+from zlib import crc32
 
 # What `river.drift.ADWIN` wraps. That package imports SciPy's statistics: over a second, and 64 MB
 # that a later import would not save. river's minor version is pinned, and a test compares the two.
@@ -67,7 +68,7 @@ class Drift:
         _, audit_share = named.facts.audits.aim or (None, 0)
         if audit_share:  # people then label the unsure verdicts, which grow ever harder
             graded = [each for each in graded if each.audit or each.delay is None]
-        changes = detector.changes([own.label != own.predicted for own in graded])
+        changes = detector.changes([each.label != each.predicted for each in _unsorted(graded)])
         rises = [change for change in changes if change.after > change.before]
         for _, before, after in rises:
             logger.warning(
@@ -76,3 +77,11 @@ class Drift:
                 extra={"model": model, "errors_before": before, "errors_after": after},
             )
         return rises
+
+
+def _unsorted(graded: list[Graded]) -> list[Graded]:
+    """In the order of their verdicts, and those of one version as if at random.
+
+    A night's labels are often sorted by outcome, and their errors would then look like a change.
+    """
+    return sorted(graded, key=lambda each: (each.version or 0, crc32(each.id.encode())))

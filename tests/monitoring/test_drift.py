@@ -57,3 +57,13 @@ def test_it_is_no_drift_that_people_begin_to_label_only_the_hard_events(watch):
         )
     assert sum(asked) < 40
     assert worker.scrape()("drifts_total") == 0
+
+
+def test_it_is_no_drift_that_a_nights_labels_come_sorted_by_outcome(watch):
+    worker = watch()
+    for night in range(6):
+        ids = [f"{night}-{n}" for n in range(500)]
+        worker.send(*({"id": id, "features": {"plan": "a"}} for id in ids))
+        labels = ["honest"] * 460 + ["fraud"] * 40
+        worker.send(*({"id": id, "label": x} for id, x in zip(ids, labels, strict=True)))
+    assert worker.scrape()("drifts_total") == 0
