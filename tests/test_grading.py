@@ -8,8 +8,10 @@ from streamnb.grading import Quality, grade
 def test_the_predicted_label_decides_errors_and_leaves_the_other_figures_alone():
     said = {"fraud": 0.25, "fine": 0.75}
     labels = ["fraud", "fine", "fine", "fine", "new"]
-    plain = Quality(grade(label, said) for label in labels)
-    costly = Quality(grade(label, said, "fraud") for label in labels)
+    plain, costly = Quality(), Quality()
+    for label in labels:
+        plain.add(grade(label, said))
+        costly.add(grade(label, said, "fraud"))
     assert (plain.accuracy, costly.accuracy) == (0.6, 0.2)
     assert costly.predicted() == {"fraud": 5}
     for quality in (plain, costly):

@@ -31,7 +31,7 @@ def imap(
     state: StateFlag = None,
     config: ConfigFlag = None,
 ) -> None:
-    """Learn from the folders of IMAP accounts, and file their new mail."""
+    """Learn from IMAP folders, and file new mail."""
     settings = _with_passwords(_settings(config, state=state, http={"address": http}))
     stop = Stop.on_signals()
     from streamnb.cli.imap_service import sort_accounts
@@ -66,7 +66,7 @@ def put_back(
     state: StateFlag = None,
     config: ConfigFlag = None,
 ) -> None:
-    """Return mail that `imap` has filed to INBOX, and learn that it is good."""
+    """Return filed mail to INBOX, and learn that it is good."""
     from streamnb.cli.connection import connect
     from streamnb.monitoring import moves
     from streamnb.runtime.ports import Batch
