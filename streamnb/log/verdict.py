@@ -38,9 +38,7 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     audit: bool = False
     rule: str | None = None  # that decided in the model's place
     support: int | None = None  # in place of the status: see `models.protocol.Run`
-    certainty: float | None = (
-        None  # with audits, where only the threshold can keep it from ok
-    )
+    certainty: float | None = None  # with audits, where only the threshold can keep it from ok
 
 
 encode_verdict = json.Encoder().encode
