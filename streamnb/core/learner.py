@@ -38,6 +38,7 @@ class Build(Struct):
     mixing: Mixing = field(default_factory=Mixing)
     places: dict[str, list[int]] = {}  # by class
     order: list[int] = []  # the last is the next
+    mixes_batches: bool = True  # see `building.mixes_batches`
 
 
 class LearnerFacts(Struct):
@@ -137,12 +138,16 @@ class Learner:
 
     # Being built.
 
-    def start(self, oldest: int, is_mixing: bool, like: "Learner | None") -> None:
+    def start(
+        self, oldest: int, is_mixing: bool, like: "Learner | None", mixes_batches: bool
+    ) -> None:
         """Begin to build from a place on. It shares the frozen lessons of `like`."""
         head, window = self._ledger.head, self.model.spec.window
         self.facts.oldest = oldest = max(oldest, head - window) if window else oldest
         surveyed = oldest if self.model.needs_mixing else head
-        self.facts.build = Build(is_mixing, end=head, surveyed=surveyed, cursor=oldest)
+        self.facts.build = Build(
+            is_mixing, end=head, surveyed=surveyed, cursor=oldest, mixes_batches=mixes_batches
+        )
         if like and like.facts.frozen:
             self.model = like.load_base()
             self.save_base(self.model)
@@ -183,7 +188,8 @@ class Learner:
                     build.places.setdefault(label, []).append(entry.place)
             while not build.is_mixing and (until_mixed := build.mixing.take(labels[seen:])):
                 seen += until_mixed
-                build.cursor = page[seen - 1].place + 1
+                if build.mixes_batches or build.mixing.is_one_archive:
+                    build.cursor = page[seen - 1].place + 1
         build.surveyed = stop
         if stop < build.end:
             return work

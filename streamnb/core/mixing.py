@@ -11,6 +11,7 @@ from msgspec import Struct
 
 _SORTED = 0.1  # of the changes of class that a random order would have
 _LEAST_RUN, _LEAST_GROWTH, _GROWTH = 5, 8, 1.25  # of a class, since the lessons were last mixed
+_ARCHIVE_RUNS = 4  # of each class
 CREDIT = 16  # each lesson pays for learning so many again, which bounds the cost
 # A hash of our own, since numpy's generators may change.
 _HASH_FACTORS, _HASH_SHIFT = (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB), 29
@@ -25,6 +26,11 @@ class Mixing(Struct):
     lessons: int = 0
     squares: int = 0  # the sum of the counts' squares
     spent: int = 0  # lessons that were learned again
+
+    @property
+    def is_one_archive(self) -> bool:
+        """Whether the classes have come only a few times each, and not in batch after batch."""
+        return self.changes < _ARCHIVE_RUNS * len(self.counts)
 
     def take(self, labels: Sequence[str | None]) -> int | None:
         """Note lessons until it is time to mix. Returns how many rows that took, if it came."""

@@ -70,3 +70,24 @@ def test_each_class_keeps_its_order():
     order = mixed_order([range(300), range(300, 400)])
     assert [n for n in order if n < 300] + [n for n in order if n >= 300] == list(range(400))
     assert 15 < sum(n >= 300 for n in order[:100]) < 35
+
+
+@pytest.mark.parametrize(
+    ("night", "is_mixed"), [(1500, True), (150, False)], ids=["archive", "nights"]
+)
+def test_a_table_is_mixed_as_one_archive_and_not_night_after_night(start, night, is_mixed):
+    seeded, events = random.Random(1), []
+    for _ in range(1500 // night):
+        labels = sorted(seeded.choice("ab") for _ in range(night))
+        events += [
+            {"features": {"x": seeded.gauss(name == "a", 1)}, "label": name} for name in labels
+        ]
+    worker = start()
+    worker.send(*events[:450])
+    learners = worker.worker.fold.models["default"].facts.learners
+    worker.send(*events[450:])
+    worker.command("finish", with_jobs=False)
+    assert (worker.worker.fold.models["default"].facts.learners > learners) == is_mixed
+    digest = worker.digest()
+    worker.command("rebuild")
+    assert worker.digest() == digest
