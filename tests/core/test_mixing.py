@@ -83,9 +83,9 @@ def test_a_table_is_mixed_as_one_archive_and_not_night_after_night(start, night,
             {"features": {"x": seeded.gauss(name == "a", 1)}, "label": name} for name in labels
         ]
     worker = start()
-    worker.send(*events[:450])
+    worker.send(*events[:750])
     learners = worker.worker.fold.models["default"].facts.learners
-    worker.send(*events[450:])
+    worker.send(*events[750:])
     worker.command("finish", with_jobs=False)
     assert (worker.worker.fold.models["default"].facts.learners > learners) == is_mixed
     digest = worker.digest()
