@@ -3,8 +3,9 @@ BIN := .venv/bin
 # One process more than two cores, since many tests wait for a server.
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
 WARM_UP := $(BIN)/python -c "from streamnb.runtime.warm_up import warm_up; warm_up()"
-KERNELS := tests/core tests/features tests/models
-SERVERLESS := $(KERNELS) tests/log tests/monitoring tests/runtime tests/store tests/transport/files \
+KERNELS := tests/features tests/models tests/core/test_classes.py tests/core/test_labels.py
+SERVERLESS := tests/core tests/features tests/models \
+	tests/log tests/monitoring tests/runtime tests/store tests/transport/files \
 	tests/transport/mapping $(addprefix tests/test_,classifier.py config.py events.py invariants.py layout.py) \
 	--ignore tests/monitoring/test_page.py --ignore tests/store/test_released.py
 

@@ -36,6 +36,13 @@ def page_router(monitor: Monitor, gateway: Gateway) -> APIRouter:
 
         return await gateway.call(read, seconds)
 
+    async def exists(model: str) -> bool:
+        """The monitor's names are up to a second old, and the page loads a list only once."""
+        seconds = settings.http.answer_seconds
+        return model in monitor.names or await gateway.call(
+            lambda worker: model in worker.fold.models, seconds
+        )
+
     @routes.get("")
     async def overview(request: Request, model: str | None = None) -> Response:
         """Without a model, that of the busiest."""
@@ -84,7 +91,7 @@ def page_router(monitor: Monitor, gateway: Gateway) -> APIRouter:
         suspect: bool = False,
         after: str = "",
     ) -> Response:
-        if model not in monitor.names:
+        if not await exists(model):
             return json_response({"events": [], "next": None})
         lists = lists_for(request)
         return json_response(await lists.lessons(model, after, source=source, suspect=suspect))
@@ -93,7 +100,7 @@ def page_router(monitor: Monitor, gateway: Gateway) -> APIRouter:
     async def mine(
         request: Request, model: str, after: Annotated[int, Query(ge=0)] = 0
     ) -> Response:
-        if model not in monitor.names:
+        if not await exists(model):
             return json_response({"events": [], "next": None})
         return json_response(
             await lists_for(request).latest_of(source_of(request.auth), model, after)
@@ -101,7 +108,7 @@ def page_router(monitor: Monitor, gateway: Gateway) -> APIRouter:
 
     @routes.get("/sources")
     async def sources(request: Request, model: str) -> Response:
-        if model not in monitor.names:
+        if not await exists(model):
             return json_response([])
         found = (await gateway.operate("sources", model=model, layers=True))["models"]
         shown = {name: sources for name, sources in found.items() if request.auth.covers(name)}

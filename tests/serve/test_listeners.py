@@ -63,12 +63,12 @@ def test_a_full_queue_refuses_at_once():
         assert b"worker.queue_requests" in exchange(d.ports.spamd, CHECK)
 
 
-def test_a_label_that_waited_too_long_is_refused_and_never_learned():
+def test_a_label_that_waited_too_long_is_refused_and_never_learned(start):
     with listeners(answer_seconds=0.1) as d:
         assert d.web.post("/v1/events", json={"text": "a", "label": "b"}).status_code == 429
         tell = request("TELL", b"a", Set="local", Message_class="ham")
         assert exchange(d.ports.spamd, tell).startswith(TEMPFAIL)
-        assert d.inbox.serve(worker=None) == 0
+        assert d.inbox.serve(start().worker) == 0
 
 
 def test_a_long_request_is_queued_in_parts_and_says_which_lines_were_not_taken(start):
