@@ -171,6 +171,7 @@ def input_of(payload: Payload) -> bytes:
     return payload if isinstance(payload, bytes) else payload[1]
 
 
+# One call for a whole batch is no faster. msgspec is a little faster, but accepts other inputs.
 _validate = Event.__pydantic_validator__.validate_json
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?')
 

@@ -3,6 +3,7 @@ them for an id."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 from streamnb.core.outcomes import Changes
 from streamnb.events import Payload
@@ -30,7 +31,7 @@ class Recent:
         """The latest first."""
         for _, ids, payloads in reversed(self._batches):
             if id in ids:
-                yield from (own for other, own in zip(ids, payloads, strict=True) if other == id)
+                yield from compress(payloads, (other == id for other in ids))
 
     def forget(self, changes: Changes) -> None:
         if changes.erases:

@@ -14,6 +14,8 @@ from streamnb.serve.guard import refusal
 from streamnb.serve.listen import BACKLOG
 
 
+# httptools is faster than h11, but loses the body of a request that offers HTTP/2, and sets no
+# limit on headers.
 class _InOnePiece(h11.Connection):
     """A response's head leaves with its body. Apart, they would wake the client twice."""
 

@@ -56,9 +56,9 @@ def process(
     for stop, payload in enumerate(payloads, 1):
         size += len(payload[2])
         if stop - start == _EVENTS or size >= _BYTES or stop == len(payloads):
-            own = (offsets[start:stop], _unpacked(payloads[start:stop]))
+            part = (offsets[start:stop], _unpacked(payloads[start:stop]))
             last = read if stop == len(payloads) else None
-            report = worker.report([Batch(stream, origin, *own, replayable, done=done, read=last)])
+            report = worker.report([Batch(stream, origin, *part, replayable, done=done, read=last)])
             answers += map(pack_answer, report.answers)
             outcomes += report.outcomes_in_all()
             start, size = stop, 0

@@ -1,4 +1,7 @@
-"""The lessons that did most for a verdict."""
+"""The lessons that did most for a verdict.
+
+It reads all that came before it: an index from words to lessons would cost every lesson.
+"""
 
 import heapq
 from typing import Any
@@ -25,14 +28,14 @@ def strongest(
     for named, before in teachers:
         before = named.version + 1 if before is None else before
         head, parent = named.ledger.head, worker.fold.under(named)
-        for segment, own in named.ledger.segments(before):
+        for segment, packed in named.ledger.segments(before):
             held = segment.contributions.get(named.learner.number) or [b""] * len(segment)
-            shares = named.model.shares(features, classes, (own, segment.labels, held), parent)
+            shares = named.model.shares(features, classes, (packed, segment.labels, held), parent)
             least = best[0][0] if len(best) == _LESSONS else 0.0
             for row in np.flatnonzero(shares > least).tolist():
                 if (entry := segment.entry(row)).id != id and _given_at(entry) < before:
                     rank = float(shares[row]), (named.name, -entry.place)
-                    found = (*rank, lesson_of(named, entry), bytes(own[row]))
+                    found = (*rank, lesson_of(named, entry), bytes(packed[row]))
                     (heapq.heappush if len(best) < _LESSONS else heapq.heappushpop)(best, found)
             yield min(segment.places[-1] / head, 1)
     return sorted(best, reverse=True)

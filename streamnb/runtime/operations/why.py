@@ -218,7 +218,10 @@ def _nearest(named: NamedModel, explanation: Explanation, id: str) -> list[dict[
 
 def _model_of(worker: Worker, id: str, past: list[PastVerdict]) -> Slices:
     """The model that knows the id, and by preference the default one."""
-    fold, pending = worker.fold, [own.model for own in worker.replica.intake.pending.with_id(id)]
+    fold, pending = (
+        worker.fold,
+        [event.model for event in worker.replica.intake.pending.with_id(id)],
+    )
     for name in dict.fromkeys(["default", *pending, *fold.models]):
         if name in pending or (name in fold.models and fold.models[name].ledger.places([id])):
             return name
