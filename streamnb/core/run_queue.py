@@ -71,6 +71,8 @@ class RunQueue:
             self._named = named
 
     def _steps(self, rows: Sequence[int]) -> Steps:
+        if len(rows) == len(self._record.steps) and not self._votes:
+            return self._record.steps
         steps = self._record.steps.take(rows)
         for position, votes in self._votes.items():
             steps.labels[position], steps.sources[position] = votes[-1].label, votes[-1].source

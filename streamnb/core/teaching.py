@@ -32,6 +32,8 @@ def teach(
 
     Only the first step may bring a new class or field.
     """
+    if not histories and not any(steps.labels):
+        return [named.run(steps, time, fold.under(named), histories)]
     scores = []
     for rows, is_sorted in _runs(fold, named, steps, _labels_to_mix(steps, time, histories)):
         some = steps if len(rows) == len(steps) else steps.take(rows)

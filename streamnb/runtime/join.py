@@ -95,9 +95,11 @@ class Join:
         if rejected:
             scored = ([row for row in each if row not in rejected] for each in scored)
         kept = sorted([each[-1] for each in scored if each])
-        self._pending.note_silenced(self._silenced)
-        self._pending.drop([event for row, event in self.found.items() if row not in rejected])
-        self._pending.drop(self._replaced)
+        if self._silenced:
+            self._pending.note_silenced(self._silenced)
+        labelled = [event for row, event in self.found.items() if row not in rejected]
+        if gone := labelled + self._replaced:
+            self._pending.drop(gone)
         self._pending.put(self._window, self._as_pending(kept, rows))
         self._pending.advance(self._window, self._head, self._size)
 

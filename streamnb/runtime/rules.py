@@ -14,6 +14,7 @@ from streamnb.features.encoder import Encoder
 from streamnb.features.extract import Style, terms
 from streamnb.features.meaning import Encoders, with_meaning
 from streamnb.log.spec import ModelSpec
+from streamnb.log.verdict import Policy
 from streamnb.models import registry
 from streamnb.models.protocol import Terms
 from streamnb.runtime.content import Portion, read_portion
@@ -36,6 +37,7 @@ class ModelRules:
     spec: dict[str, Any]  # the stored one, or the one that the settings would give it
     style: Style
     settings: ModelSettings
+    policy: Policy
     encoders: tuple[Encoder, ...] = ()  # the model's, its challenger's and its parent's
     refusal: Rejected | None = None  # of its events with text, while its encoder is missing
 
@@ -77,7 +79,7 @@ class Rules:
         settings = self._settings.of_model(name)
         stored = self._stored(name, settings)
         spec = stored.model or self._encoders.pinned(registry.newest_spec(settings))
-        rules = ModelRules(spec.as_record(), Style.of(spec), settings)
+        rules = ModelRules(spec.as_record(), Style.of(spec), settings, Policy.of(settings))
         self._add_encoder(name, rules, spec)
         if stored.model and self.warns:
             self._warn_of_settings(name, stored.model, settings)

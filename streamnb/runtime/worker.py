@@ -20,7 +20,6 @@ from streamnb.core.expiry import most_entries
 from streamnb.core.outcomes import Rows
 from streamnb.events import Answer, DeadLetter
 from streamnb.log.records import SCORE, SKIP, Lessons, SetLimits, Steps
-from streamnb.log.verdict import Policy
 from streamnb.models.protocol import Terms
 from streamnb.runtime.answers import answers_to, note_rules
 from streamnb.runtime.join import LOCAL_WINDOW, MOST_SILENT, Join, heeds_silence
@@ -179,7 +178,7 @@ class Worker:
     ) -> Rows:
         rules = {model: self.rules.of(model) for model in set(steps.models)}
         specs = {model: each.spec for model, each in rules.items()}
-        policies = {model: Policy.of(each.settings) for model, each in rules.items()}
+        policies = {model: each.policy for model, each in rules.items()}
         return self.replica.teach(Lessons(time.time(), stream, specs, steps, policies), explain)
 
     def _answer(self, decoded: DecodedBatch, rows: Rows) -> list[Answer]:

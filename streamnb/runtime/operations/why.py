@@ -11,7 +11,7 @@ from streamnb.core.scoring import with_ids
 from streamnb.core.verdicts import verdict_of
 from streamnb.errors import Rejected
 from streamnb.events import Event, Explanation, decode_all
-from streamnb.log.verdict import Policy, decode_verdict
+from streamnb.log.verdict import decode_verdict
 from streamnb.models.protocol import ENOUGH, UNFAMILIAR, Run, Terms
 from streamnb.runtime import words
 from streamnb.runtime.operations.common import Slices, history_of, iso, lesson_of, model_named
@@ -243,7 +243,7 @@ def _unknown(worker: Worker, model: str, id: str) -> Rejected:
 
 
 def _verdict(worker: Worker, model: str, version: int | None, score: Run | None) -> dict[str, Any]:
-    policy = Policy.of(worker.rules.of(model).settings)
+    policy = worker.rules.of(model).policy
     score = score or Run([], [[]], [0], [ENOUGH], [b""])
     verdict = verdict_of(policy, version, score, worker.fold.models.get(model))
     facts = {"version": version, "label": verdict.label, "status": verdict.status}
