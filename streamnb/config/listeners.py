@@ -17,6 +17,7 @@ from streamnb.config.section import Section
 
 # Before a user's name, so that no user can name a shared model.
 PERSONAL_PREFIX, FOLDERS_PREFIX = "user:", "folders:"
+SENT_PREFIX = "sent:"  # before a model's name: whom its owner has written to
 
 
 class ListenerSettings(Section):

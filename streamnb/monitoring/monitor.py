@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry
 
+from streamnb.config.listeners import SENT_PREFIX
 from streamnb.config.settings import Settings
 from streamnb.core.outcomes import Changes
 from streamnb.core.ports import Key
@@ -22,7 +23,6 @@ from streamnb.monitoring.rolling import graded_by_model, without_echoes
 from streamnb.monitoring.trust import TrustLog
 from streamnb.monitoring.verdicts import Verdicts
 from streamnb.monitoring.watched import OTHER, Watched
-from streamnb.runtime import correspondents
 from streamnb.runtime.health import Health
 from streamnb.runtime.inbox import Inbox
 from streamnb.runtime.report import Report
@@ -159,7 +159,7 @@ class Monitor:
 
     def _watching(self, model: str) -> list[Watched]:
         """Past the limit, a model shares its series with the others, but not its figures."""
-        if model.startswith(correspondents.PREFIX):  # an address book, which gives no verdicts
+        if model.startswith(SENT_PREFIX):  # an address book, which gives no verdicts
             return []
         watched = self._watched(model)
         if watched is not self.models.get(OTHER):
@@ -218,7 +218,7 @@ class Monitor:
             watched.extend_curve(now)
         if models.keys() != self._all_names:
             self._all_names = frozenset(models)
-            self.names = frozenset(n for n in models if not n.startswith(correspondents.PREFIX))
+            self.names = frozenset(n for n in models if not n.startswith(SENT_PREFIX))
         for name in self._chosen & models.keys():
             self._watched(name)
         for name in models:  # those that were loaded, or that other workers teach

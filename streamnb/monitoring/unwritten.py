@@ -12,11 +12,11 @@ from functools import cache
 from operator import itemgetter
 from typing import Any, TypeVar, cast
 
+from streamnb.config.listeners import SENT_PREFIX
 from streamnb.config.settings import Settings
 from streamnb.core.ports import Key
 from streamnb.events import Event, Prediction
 from streamnb.monitoring.excerpts import Beginning, beginning, excerpt
-from streamnb.runtime import correspondents
 from streamnb.runtime.past import About, PastVerdict, Word
 from streamnb.runtime.report import Report
 from streamnb.store.history import Lesson
@@ -102,7 +102,7 @@ class Unwritten:
         queued = {number for number, *_ in for_review}
         for number, when, prediction, source, has_label, content in for_review + fresh:
             model, id = prediction["model"], prediction["id"]
-            if model.startswith(correspondents.PREFIX):  # an address book gives no verdicts
+            if model.startswith(SENT_PREFIX):  # an address book gives no verdicts
                 continue
             queue = None
             if number in queued and content is not None:

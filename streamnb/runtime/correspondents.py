@@ -7,6 +7,7 @@ scores. The ledger then finds it by its id, and the log, backups and `erase` tre
 import re
 from itertools import islice
 
+from streamnb.config.listeners import SENT_PREFIX
 from streamnb.core.fold import Fold
 from streamnb.events import MAX_NAME, Event
 from streamnb.features.addresses import addresses
@@ -14,7 +15,6 @@ from streamnb.features.headers import OTHERS, RECIPIENTS, Head
 from streamnb.features.marks import read_header
 from streamnb.features.sender import sender_of
 
-PREFIX = "sent:"  # before the name of the model that scores
 LABEL = "sent"
 
 _MOST_RECIPIENTS, _MOST_ANSWERED = 100, 20
@@ -49,7 +49,7 @@ def sent_events(message: bytes, model: str, source: str) -> list[Event]:
 
 
 def book_of(model: str) -> str:
-    return (PREFIX + model)[:MAX_NAME]
+    return (SENT_PREFIX + model)[:MAX_NAME]
 
 
 def answered_ids(head: Head) -> list[str]:

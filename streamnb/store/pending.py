@@ -47,7 +47,7 @@ class PendingEvents:
         return +self._counts
 
     def find(self, keys: Iterable[Key]) -> dict[Key, Pending]:
-        numbers = self._numbers([f"{model}\0{id}" for model, id in keys])
+        numbers = self._numbers([_key(model, id) for model, id in keys])
         found = (events for _, events in self._by_segment(numbers))
         return {(event.model, event.id): event for events in found for event in events}
 
@@ -56,7 +56,7 @@ class PendingEvents:
         return [event for event in found if event.id == id]
 
     def have_expired(self, keys: Iterable[Key]) -> list[Key]:
-        return [(model, id) for model, id in keys if f"{model}\0{id}" in self._expired]
+        return [(model, id) for model, id in keys if _key(model, id) in self._expired]
 
     def due_by_place(self, window: str, place: int, most: int) -> list[Pending]:
         where = "window = ? AND due_place <= ? ORDER BY due_place LIMIT ?"
@@ -189,11 +189,16 @@ class PendingEvents:
         kept = zip(segment.events, segment.states, strict=True)
         segment.events = [event if state else None for event, state in kept]
         segment.amendments = len(self._amendments)
-        keys = [f"{event.model}\0{event.id}" if event else "" for event in segment.events]
+        keys = [_key(event.model, event.id) if event else "" for event in segment.events]
         self._store.save_events(segment, keys)
         self._store.save_states(segment)
         return segment
 
 
+def _key(model: str, id: str) -> str:
+    """Neither name can hold a NUL."""
+    return f"{model}\0{id}"
+
+
 def _keys(events: Iterable[Pending]) -> list[str]:
-    return [f"{event.model}\0{event.id}" for event in events]
+    return [_key(event.model, event.id) for event in events]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from streamnb.config.listeners import FOLDERS_PREFIX, PERSONAL_PREFIX
+from streamnb.config.listeners import FOLDERS_PREFIX, PERSONAL_PREFIX, SENT_PREFIX
 from streamnb.core import building
 from streamnb.core.fold import Fold
 from streamnb.core.jobs.slices import Slice, next_places
@@ -95,7 +95,8 @@ def remove(fold: Fold, names: Collection[str], outcomes: Outcomes) -> None:
 def personal_models(source: str) -> list[str]:
     """The models that hold nothing but one user's mail, and whom that user has written to."""
     return [
-        prefix + source for prefix in (PERSONAL_PREFIX, FOLDERS_PREFIX, f"sent:{PERSONAL_PREFIX}")
+        prefix + source
+        for prefix in (PERSONAL_PREFIX, FOLDERS_PREFIX, SENT_PREFIX + PERSONAL_PREFIX)
     ]
 
 
