@@ -8,6 +8,7 @@ from contextlib import suppress
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.monitoring.browsing import PATIENCE_MS
 from tests.support import COMMAND, environment, lines, program, streamnb
 
 MARKUP = "<img src=x>\x1b[31m"
@@ -106,6 +107,7 @@ def test_the_report_stands_alone_fits_a_phone_and_shows_labels_as_text(tmp_path,
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program("chromium"))
         page = browser.new_page(viewport={"width": 380, "height": 800})
+        page.set_default_timeout(PATIENCE_MS)
         requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(report.as_uri())

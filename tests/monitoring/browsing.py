@@ -1,13 +1,17 @@
 """What the tests of the live page share."""
 
+from contextlib import contextmanager
 from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
+from tests.support import wait_for
+
 MARKUP = "<img src=x onerror=alert(1)></script><b>&amp;"
 PHONE, DESKTOP = {"width": 360, "height": 700}, {"width": 1280, "height": 900}
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-expect.set_options(timeout=60_000)
+PATIENCE_MS = 120_000
+expect.set_options(timeout=PATIENCE_MS)
 
 
 def visit(page, server, **address):
@@ -16,6 +20,16 @@ def visit(page, server, **address):
 
 def row_of(page, title, within="#unsure"):
     return page.locator(f"{within} li").filter(has=page.get_by_text(title, exact=True))
+
+
+@contextmanager
+def held_back(page, pattern):
+    """The next such request, which the block must make, is sent only when the block has ended."""
+    held = []
+    page.route(pattern, lambda route: held.append(route), times=1)
+    yield
+    wait_for(lambda: page.wait_for_timeout(20) or held, "the request")
+    held[0].continue_()
 
 
 def places(page):

@@ -14,6 +14,12 @@ from tests.serve.mail import message, spamc, train
 from tests.server import serving
 from tests.support import COMMAND, environment, streamnb, wait_for
 
+# Opens the history, and types into its search before the worker can have answered.
+TYPE_AT_ONCE = """text => {
+  document.querySelector("[data-view=history]").click();
+  document.querySelector("#search [name=text]").value = text;
+}"""
+
 
 def test_an_empty_model_says_what_to_do_and_nothing_moves_as_the_page_fills(page, server):
     policy = visit(page, server, model="new one").headers["content-security-policy"]
@@ -63,7 +69,7 @@ def test_labels_are_given_and_taken_back_with_the_keyboard_and_markup_stays_text
     state, take_back = row.get_by_role("status"), row.get_by_text("Take it back")
     expect(page.locator("#confusion")).to_contain_text(MARKUP)
     expect(page.locator("#model")).to_have_value(MARKUP)
-    assert page.locator("#class-names option").count() == 2
+    expect(page.locator("#class-names option")).to_have_count(2)
 
     row.locator("button[value=a]").focus()
     still = places(page)
@@ -125,11 +131,12 @@ def test_a_trial_reads_all_that_is_pasted_and_leaves_nothing(page, server):
     ):
         page.select_option("#reads", reads)
         page.fill("#message", pasted)
+        page.locator("#verdict").evaluate("box => box.replaceChildren()")  # it may match too
         page.click("#ask button")
         expect(page.locator("#verdict")).to_have_text(re.compile(shown))
     model = server.models()["tried"]
     assert (model["version"], model["pending_events"]) == (201, 0)
-    assert server.http.get("/v1/live?model=tried").json()["unsure"] == []
+    assert server.http.get("/v1/review?model=tried").json() == {"events": []}
 
 
 def test_a_wrong_verdict_is_traced_to_a_source_which_is_undone_and_a_challenger_promoted(
@@ -146,9 +153,12 @@ def test_a_wrong_verdict_is_traced_to_a_source_which_is_undone_and_a_challenger_
 
     visit(page, server, model="new one")
     page.select_option("#model", "story")
-    page.get_by_role("link", name="History").click()
-    page.get_by_label("Id, subject or sender").fill("your INVOICE")
-    page.keyboard.press("Enter")
+    expect(page.locator("#facts")).to_contain_text("206 lessons")
+    search = page.get_by_label("Id, subject or sender")
+    with page.expect_response("**/v1/live/verdicts?*"):
+        page.evaluate(TYPE_AT_ONCE, "your INVOICE")
+    expect(search).to_have_value("your INVOICE")
+    search.press("Enter")
     expect(page.locator("#verdicts li")).to_have_count(1)
     page.reload()
     row_of(page, "your invoice", "#verdicts").locator(".link").click()
@@ -168,6 +178,7 @@ def test_a_wrong_verdict_is_traced_to_a_source_which_is_undone_and_a_challenger_
     expect(page.locator("#preview")).to_contain_text(
         "7 labels would go for good: 6 lessons removed"
     )
+    expect(page.locator("#cancel")).to_be_focused()
     assert "intern" in server.models()["story"]["sources"]
     page.click("#go-on")
     expect(page.locator("#preview")).to_contain_text("Took back 7 labels")
@@ -232,6 +243,7 @@ def test_the_page_is_locked_by_the_token_and_recovers_when_the_worker_is_back(pa
         expect(page.locator("#refused")).to_contain_text("refused")
         expect(page.locator("main")).to_be_hidden()
         wait_for(lambda: b"waits" in (tmp_path / "history.db").read_bytes(), "the queue on disk")
+        server.http.get("/v1/review")  # it waits for the end of that write
         server.stop(signal.SIGKILL)
     page.fill("#token", "sesame")
     page.keyboard.press("Enter")

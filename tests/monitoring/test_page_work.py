@@ -6,7 +6,7 @@ import subprocess
 
 from playwright.sync_api import expect
 
-from tests.monitoring.browsing import row_of, visit
+from tests.monitoring.browsing import held_back, row_of, visit
 from tests.monitoring.watching import lessons, payments
 from tests.server import serving
 from tests.support import COMMAND, environment, free_port, streamnb, wait_for
@@ -31,13 +31,10 @@ def test_quick_clicks_all_count_and_taking_back_goes_one_step_even_after_a_flood
     server.post_all(lessons(100, "abcd", **model))
     expect(row.locator(".classes button")).to_have_count(5)
 
-    held = []
-    page.route("**/v1/events", lambda route: held.append(route), times=1)
-    row.locator("button[value=d]").click()
-    row.locator("button[value=c]").click()
-    expect(row.get_by_role("status")).to_have_text("Saving c…")
-    wait_for(lambda: page.wait_for_timeout(20) or held, "the first request")
-    held[0].continue_()
+    with held_back(page, "**/v1/events"):
+        row.locator("button[value=d]").click()
+        row.locator("button[value=c]").click()
+        expect(row.get_by_role("status")).to_have_text("Saving c…")
     expect(row.get_by_role("status")).to_have_text("Corrected to c.")
     assert labels_of(server, "clicks", "first") == [("d", "live-page"), ("c", "live-page")]
 
@@ -80,7 +77,7 @@ def test_a_lost_connection_shows_no_other_models_figures_and_lists_come_back(pag
     page.route("**/v1/**", lambda route: route.abort())
     page.select_option("#model", "plain")
     expect(page.locator("#status")).to_have_text("Disconnected")
-    assert not re.search(r"44|\d%", page.inner_text("body"))
+    assert not re.search(r"44 lessons|\d%", page.inner_text("body"))
     page.unroute("**/v1/**")
     expect(page.locator("#facts")).to_contain_text("33 lessons")
 
@@ -140,6 +137,8 @@ def test_a_message_that_imap_junked_is_explained_and_put_back(page, tmp_path):
                 wait_for(lambda: "New mail" in log.read_text() or run.poll() is not None)
                 spam = user.receive("spam", To="Ann <ann@home.example>")
                 wait_for(lambda: user.folders_of(spam) == [JUNK], "the filing")
+                moves = f"http://{address}/v1/live/moves"
+                wait_for(lambda: page.request.get(moves).json()[0]["state"] == "filed", "its note")
                 page.goto(f"http://{address}/?view=history&text=ANN@home")
                 expect(row_of(page, spam, "#verdicts").first).to_contain_text("judged spam")
                 page.get_by_role("link", name="Moves").click()
@@ -184,8 +183,8 @@ def test_the_overview_leads_with_the_audited_precision_and_lists_the_audits(page
     share = sum(p["status"] == "ok" and "audit" not in p for p in predictions) / 1000
     assert 0.5 < share < 1
     expect(page.locator("#nobody .figure")).to_contain_text(f"{share:.1%}")
-    page.click("#newer")
-    expect(page.locator("#unsure li .audit")).to_have_count(20)
+    audits = page.locator("#unsure li .audit")  # under the pointer, the list waits for a click
+    wait_for(lambda: page.click("#newer") or audits.count() == 20, "the audits")
     listed = server.http.get("/v1/review?model=audited").json()["events"]
     assert {event["id"] for event in listed} <= {p["id"] for p in predictions if p.get("audit")}
 

@@ -17,8 +17,8 @@ async function confirmChange({ question, verb, preview, change }) {
     say($("#cancel"), "Close");
     tell("Working. Closing this does not stop it.");
     const said = await change(shown.guard).then((text) => [text, "good"], refusal);
+    await VIEWS[address.view](); // first, so that nobody goes on to type into a list that is about to be replaced
     if (button.onclick === run) tell(...said);
-    VIEWS[address.view]();
   };
   say($("#question"), question);
   say($("#cancel"), "Cancel");
@@ -26,6 +26,7 @@ async function confirmChange({ question, verb, preview, change }) {
   enable(button, false);
   tell("Working out what would change…");
   dialog.showModal();
+  $("#cancel").focus();
   try {
     const found = await preview();
     if (button.onclick !== run) return;
@@ -71,8 +72,7 @@ function confirmClassChange(route, values, { question, verb, would, did }) {
   });
 }
 
-function confirmRename(old, name) {
-  const merges = shownModel.classes.includes(name);
+function confirmRename(old, name, merges) {
   confirmClassChange("v1/rename", { old, new: name }, {
     question: merges ? `Merge ${old} into ${name}?` : `Rename ${old} to ${name}?`,
     verb: merges ? "Merge" : "Rename",

@@ -17,6 +17,7 @@ function followAddress() {
     link.href = `?${queryOf({ model: address.model, view: link.dataset.view })}`;
     link.setAttribute("aria-current", link.dataset.view === address.view);
   }
+  for (const input of $("#search").querySelectorAll("input")) input.value = address[input.name] ?? "";
   for (const list of document.querySelectorAll(".list")) unload(list);
   if (address.model !== before || !before) forgetModel();
 }
@@ -126,11 +127,12 @@ function askForToken(refusal) {
 
 async function refresh() {
   const [{ model }, token, askedAt] = [address, sessionStorage.getItem("token"), performance.now()];
+  const isOutdated = () => model !== address.model || token !== sessionStorage.getItem("token");
   let live;
   try {
     live = await get("v1/live", { model });
   } catch (error) {
-    if (token !== sessionStorage.getItem("token")) return;
+    if (isOutdated()) return;
     if (error.status === 401) return askForToken(token === null ? "" : "The worker refused that token.");
     if (error.status === 403 && token) return model ? go({}) : askForToken(`Refused: ${error.message}.`);
     const old = shownModel ? ` The figures are from ${clock(heard)}.` : "";
@@ -138,7 +140,7 @@ async function refresh() {
     return showStatus("Disconnected", "bad", `Disconnected: ${reasonOf(error)}.${old} Trying again.`);
   }
   heard = Date.now() / 1000;
-  if (model === address.model && token === sessionStorage.getItem("token")) show(live, askedAt);
+  if (!isOutdated()) show(live, askedAt);
 }
 
 async function poll() {

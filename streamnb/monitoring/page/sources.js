@@ -28,16 +28,19 @@ function openSources() {
   say($("#source-name"), "Labels");
   unload($("#source-lessons"));
   put($("#source-lessons"), empty("Choose a source to see its labels."));
-  load($("#source-list"), () => get("v1/live/sources", { model }), (sources) => (sources.length
+  return load($("#source-list"), () => get("v1/live/sources", { model }), (sources) => (sources.length
     ? html("div", { class: "bars" }, heads, ...sources.map((source) => sourceRow(source, choose)))
     : empty("Nobody has taught this model yet.")));
 }
 
-function classRow([label, lessons], largest) {
+/** `classes` are all names with their lessons, the largest first. */
+function classRow([label, lessons], classes) {
+  const [[, largest]] = classes;
   const name = html("input", { placeholder: "new name, or a class", "aria-label": `New name for ${label}`, maxlength: 256, list: "class-names", required: "" });
   const onsubmit = (submit) => {
     submit.preventDefault();
-    if (name.value.trim()) confirmRename(label, name.value.trim());
+    const wanted = name.value.trim();
+    if (wanted) confirmRename(label, wanted, classes.some(([other]) => other === wanted));
   };
   return [
     ...bar(label, lessons / largest, number(lessons)),
@@ -48,6 +51,6 @@ function classRow([label, lessons], largest) {
 }
 
 function openClasses() {
-  load($("#class-list"), () => get("v1/live/classes", { model: address.model }), (classes) =>
-    bars(classes.map((sized) => classRow(sized, classes[0][1])), "This model has no classes yet."));
+  return load($("#class-list"), () => get("v1/live/classes", { model: address.model }), (classes) =>
+    bars(classes.map((sized) => classRow(sized, classes)), "This model has no classes yet."));
 }

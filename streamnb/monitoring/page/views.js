@@ -8,7 +8,6 @@ function dayStart(day, later = 0) {
 
 function openHistory() {
   const { model, text, label, source, since, until } = address;
-  for (const input of $("#search").querySelectorAll("input")) input.value = address[input.name] ?? "";
   const query = { model, text, label, source, since: since && dayStart(since), until: until && dayStart(until, 1) };
   const none = [text, label, source, since, until].some(Boolean)
     ? empty("No recent verdict matches. ", text && html("button", { class: "link", onclick: () => openWhy({ model, id: text }) }, "Look that id up among the lessons"))
