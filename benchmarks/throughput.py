@@ -18,8 +18,8 @@ from benchmarks.peers import Peer
 from benchmarks.process import OURS, Python, cpu_seconds, sides
 from streamnb.config.settings import Settings
 from streamnb.config.worker import Limits
+from streamnb.decoding import decode, input_of
 from streamnb.errors import Rejected, StreamnbError
-from streamnb.events import decode, input_of
 from streamnb.transport.files import InputOptions, open_inputs
 
 DELAY = 500  # events between an event and its label

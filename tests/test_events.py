@@ -2,10 +2,13 @@ import base64
 import json
 
 import pytest
+from msgspec.structs import asdict
 
+from streamnb import decoding
 from streamnb.config.worker import Limits
+from streamnb.decoding import decode, input_of
 from streamnb.errors import Rejected
-from streamnb.events import DeadLetter, Event, decode, input_of
+from streamnb.events import DeadLetter, Event
 
 LIMITS = Limits(event_bytes=5000, event_values=100, meta_depth=3)
 
@@ -68,3 +71,31 @@ def test_a_dead_letter_keeps_input_that_is_not_text():
     letter = json.loads(DeadLetter("not_json", "why", "a.jsonl", 3, b"\xff").json())
     assert base64.b64decode(letter.pop("input_base64")) == b"\xff"
     assert letter == {"reason": "why", "kind": "not_json", "origin": "a.jsonl", "offset": 3}
+
+
+_TEXTS = r"a é \u0000 \\u0000 \ud800 \ud83d\ude00 QQ== QQ -_8= QU\/D QUJD\n ==== =QUJ Q=== QQ==QQ=="
+_LONG = [letter * count for letter in "a\t😀" for count in (256, 257)]
+_STRINGS = [f'"{text}"' for text in ("", *_TEXTS.split(), *_LONG)]
+_SPELLINGS = "0 -0 -0.0 1.0 1e2 01 1. +1 1e50 1.1e50 1e999 NaN 1e-999 0.30000000000000004"
+_LARGE = [n + more for n in (2**53, 2**63, 2**64, 10**50) for more in (0, 1)]
+_NUMBERS = [*_SPELLINGS.split(), *[str(sign * n) for n in _LARGE for sign in (1, -1)]]
+
+
+@pytest.mark.parametrize("key", [*Event.__struct_fields__, "other"])
+def test_the_quick_way_of_parsing_agrees_with_the_schema(key):
+    def outcome(parse, value):
+        try:
+            return repr(parse(f'{{"{key}": {value}}}'.encode()))
+        except Rejected as refusal:
+            return refusal.reason
+
+    scalars = [*_STRINGS, *_NUMBERS, "true", "null"]
+    values = [*scalars, "[]", "{}", '[1, "a"]', *[f"[{scalar}]" for scalar in scalars]]
+    values += [f'{{"a": {value}}}' for value in values] + [f"{{{name}: 1}}" for name in _STRINGS]
+    values += [f'"a", "{key}": "b"', '{"a": 1, "b": 2, "a": 3}']
+    for value in values:
+        assert outcome(decoding._parse, value) == outcome(decoding.validated, value), value
+
+
+def test_an_event_has_the_keys_and_defaults_of_the_schema():
+    assert asdict(Event()) == vars(decoding.EventSchema())

@@ -14,6 +14,7 @@ FLOORS = [
     {"core"},
     {"features", "models"},
     {"log"},
+    {"decoding"},
     {"events", "grading", "readings"},
     {"packing", "jit"},
     {"config", "dates"},

@@ -103,7 +103,8 @@ def _is_file(subject: str) -> bool:
 def _event_in(name: str) -> bytes:
     """A message, or one event as JSON."""
     from streamnb.config.worker import Limits
-    from streamnb.events import Event, input_of
+    from streamnb.decoding import input_of
+    from streamnb.events import Event
 
     most = Limits().event_bytes // 2
     with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:

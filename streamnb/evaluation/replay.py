@@ -4,13 +4,15 @@ from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
+from msgspec.structs import replace
 from pydantic_core import to_json
 
+from streamnb.decoding import decode
 from streamnb.errors import Rejected
 from streamnb.evaluation.figures import Grades
 from streamnb.evaluation.schedule import Schedule
 from streamnb.evaluation.summary import Error, Summary, Tally
-from streamnb.events import NO_EVENT, DeadLetter, Event, Payload, Prediction, as_name, decode
+from streamnb.events import NO_EVENT, DeadLetter, Event, Payload, Prediction, as_name
 from streamnb.runtime.ports import Batch
 from streamnb.runtime.prepare import derive_id
 from streamnb.runtime.worker import Worker
@@ -157,7 +159,7 @@ class Replay:
                 self._wanted[event.model, id] = None
         if not event.has_content:
             return event, None
-        return event, event.model_copy(update={"id": id, "label": None})
+        return event, replace(event, id=id, label=None)
 
     def _observe(self, event: Event, prediction: Prediction | None, where: str) -> None:
         label = None if event.label is None else as_name(event.label)

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from streamnb.errors import StreamnbError
 from streamnb.events import Event
 from streamnb.features import mail
@@ -20,7 +22,7 @@ def with_meaning(event: Event, encoders: Sequence[Encoder]) -> Event:
     features = dict(event.features or {})
     for encoder in encoders:
         features[meaning_field(encoder.digest).name] = load(encoder).encode(prose)
-    return event.model_copy(update={"features": features})
+    return replace(event, features=features)
 
 
 def has_prose(event: Event) -> bool:

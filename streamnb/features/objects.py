@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from streamnb.decoding import bad_feature, checked
 from streamnb.errors import Rejected
-from streamnb.events import Event, Value, as_name, bad_feature
+from streamnb.events import Event, Value, as_name
 from streamnb.packing import MAX_MAGNITUDE, TEXT, Field, pack_header, pack_list
 
 MAX_WORDS = 1_000_000  # of one bag
@@ -38,7 +39,7 @@ def event_of(x: Mapping[Any, Any], text: Collection[Any], categories: Collection
         for key, own in x.items()
         if key not in texts
     }
-    return Event(text=texts or None, features=values)
+    return checked(text=texts or None, features=values)
 
 
 def pack_bag(counts: Mapping[Any, Any], once: bool) -> bytes:

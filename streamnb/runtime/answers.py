@@ -2,7 +2,8 @@
 
 from streamnb.core.outcomes import Rows
 from streamnb.core.verdicts import SCORED
-from streamnb.events import Answer, DeadLetter, Prediction, Receipt, input_of
+from streamnb.decoding import input_of
+from streamnb.events import Answer, DeadLetter, Prediction, Receipt
 from streamnb.log.verdict import Verdict
 from streamnb.models.protocol import ENOUGH, UNFAMILIAR
 from streamnb.runtime.prepare import DecodedBatch

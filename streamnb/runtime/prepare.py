@@ -10,8 +10,9 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from streamnb.config.worker import Limits
+from streamnb.decoding import decode_all, input_of
 from streamnb.errors import Rejected
-from streamnb.events import Event, Payload, as_name, decode_all, input_of
+from streamnb.events import Event, Payload, as_name
 from streamnb.features.identity import mail_id
 from streamnb.features.meaning import has_prose
 from streamnb.log.records import LABEL, LEARN, NO_DIGEST, RETRACT, SCORE, SKIP, Steps
@@ -126,15 +127,7 @@ def _cut(whole: _Part, most_work: int, most_inputs: int) -> Iterator[_Part]:
 
 
 def _rows_to_read(part: _Part) -> list[int]:
-    """As `Event.has_content` says, which costs three times as much as reading the event's dict."""
-    rows = [
-        row
-        for row, keys in enumerate(map(vars, part.events))
-        if keys["text"] is not None
-        or keys["features"] is not None
-        or keys["mail_base64"] is not None
-        or keys["mail"] is not None
-    ]
+    rows = [row for row, event in enumerate(part.events) if event.has_content]
     return [row for row in rows if row not in part.rejected] if part.rejected else rows
 
 

@@ -21,7 +21,7 @@ from typing import Any, NamedTuple, NoReturn
 from msgspec import msgpack
 
 from streamnb.errors import Rejected, StreamnbError
-from streamnb.events import NO_EVENT, Event
+from streamnb.events import Event
 from streamnb.features.encoder import Encoder, load
 from streamnb.features.extract import Style
 from streamnb.runtime.content import Content, Portion, read_portion
@@ -190,7 +190,7 @@ def _portion(packed: bytes) -> Portion:
 
 
 def _event(values: list[Any]) -> Event:
-    return NO_EVENT.model_copy(update=dict(zip(_SENT, values, strict=True)))
+    return Event(**dict(zip(_SENT, values, strict=True)))
 
 
 def _packed_content(content: Content) -> bytes:

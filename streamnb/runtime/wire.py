@@ -5,8 +5,9 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from streamnb.decoding import input_of, validated
 from streamnb.errors import Rejected
-from streamnb.events import Answer, DeadLetter, Event, Payload, Receipt, input_of
+from streamnb.events import Answer, DeadLetter, Payload, Receipt
 
 _RAW, _DECODED = "", "decoded"  # otherwise the kind of its rejection
 
@@ -20,7 +21,7 @@ def pack_payload(payload: Payload) -> tuple[str, str, bytes]:
 def unpack_payload(packed: tuple[str, str, bytes]) -> Payload:
     kind, reason, data = packed
     if kind == _DECODED:
-        return Event.model_validate_json(data)
+        return validated(data)
     return data if kind == _RAW else (Rejected(kind, reason), data)
 
 

@@ -108,7 +108,7 @@ def _spellings(about: About, style: Style) -> dict[int, str]:
     """A token depends on its field, so each text is read as every field that it may have been."""
     mail = f"From: {about.sender}\nTo: {about.recipients}\nSubject: {about.subject}\n\n"
     texts = {"text": about.subject, "subject": about.subject, "sender": about.sender}
-    events = Event(mail=mail), Event.model_validate({"text": texts})
+    events = Event(mail=mail), Event(text=dict(texts))
     return dict(pair for event in events for field in terms(event, style) for pair in field)
 
 

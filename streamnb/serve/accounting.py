@@ -5,8 +5,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 
 from streamnb.dates import unix_time
+from streamnb.decoding import input_of
 from streamnb.errors import Rejected
-from streamnb.events import Event, input_of
+from streamnb.events import Event
 from streamnb.runtime.access import Access, readable_why
 from streamnb.runtime.operations.lessons import MOST
 from streamnb.serve import bodies, openapi

@@ -10,8 +10,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from streamnb.config.worker import Limits
+from streamnb.decoding import decode
 from streamnb.errors import Rejected, nearest
-from streamnb.events import Event, Payload, decode
+from streamnb.events import Event, Payload
 from streamnb.features.identity import READ_BYTES
 from streamnb.serve.gateway import Hold
 

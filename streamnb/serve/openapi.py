@@ -7,7 +7,8 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
-from streamnb.events import Event, Explanation, Prediction, Receipt, Status
+from streamnb.decoding import EventSchema
+from streamnb.events import Explanation, Prediction, Receipt, Status
 from streamnb.serve.bodies import JSON, MAIL, MAIL_PARAMETERS, MAX_LINES, NDJSON
 from streamnb.serve.guard import OPEN_PATHS, right_for
 
@@ -230,7 +231,7 @@ WHY_OF_CONTENT = WHY | {
 def describe(app: FastAPI) -> dict[str, Any]:
     document = get_openapi(title=app.title, version=app.version, routes=app.routes)
     shapes: TypeAdapter[Any] = TypeAdapter(
-        Event
+        EventSchema
         | Prediction
         | Receipt
         | Error
@@ -242,10 +243,10 @@ def describe(app: FastAPI) -> dict[str, Any]:
         | Renamed
         | Retired
     )
+    schemas = shapes.json_schema(ref_template=_REFERENCE)["$defs"]
+    schemas["Event"] = schemas.pop(EventSchema.__name__)
     components = document.setdefault("components", {})
-    components.setdefault("schemas", {}).update(
-        shapes.json_schema(ref_template=_REFERENCE)["$defs"]
-    )
+    components.setdefault("schemas", {}).update(schemas)
     components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     for path, operations in document["paths"].items():
         for method, operation in operations.items() if path not in OPEN_PATHS else ():

@@ -7,6 +7,7 @@ import random
 from functools import cache
 
 from streamnb.config.model import Learning
+from streamnb.decoding import validated
 from streamnb.events import Event
 from streamnb.features.extract import Style, extract
 from streamnb.models import registry
@@ -58,7 +59,7 @@ def corpus(name, count=3000):
     """A shuffled sample: each event as JSON, its features, and its label."""
     with lzma.open(shared(f"corpora/{name}.jsonl.xz")) as file:
         lines = random.Random(1).sample(list(file), count)
-    events = [Event.model_validate_json(line) for line in lines]
+    events = list(map(validated, lines))
     features = extract(events, [Style.of(Learning())] * count)
     return list(zip(map(json.loads, lines), features, [e.label for e in events], strict=True))
 

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from streamnb.config.senders import SenderSettings
+from streamnb.decoding import input_of
 from streamnb.models import senders
 from streamnb.runtime.correspondents import sent_events
 from tests.harness import Harness
@@ -105,7 +106,7 @@ def test_the_lists_keep_and_junk_and_a_persons_label_beats_them(site):
 
 def sent(header):
     events = sent_events(f"From: me@example.org\n{header}\n".encode(), "default", "me")
-    return [json.loads(event.model_dump_json(exclude_defaults=True)) for event in events]
+    return [json.loads(input_of(event)) for event in events]
 
 
 def test_replies_and_correspondents_are_kept_from_then_on_until_they_are_erased(site):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from streamnb.events import Name
+from streamnb.decoding import Name
 from streamnb.log import records
 from streamnb.log.codec import RECORD_BYTES
 from streamnb.runtime.operations.common import WAITING, Count, Slices, chosen, model_named

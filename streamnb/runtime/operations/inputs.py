@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic import ValidationError
-
 from streamnb.errors import Rejected
 from streamnb.events import Payload
 from streamnb.runtime.operations.common import Slices
@@ -69,7 +67,7 @@ def process(
 def _unpacked(payloads: Sequence[tuple[str, str, bytes]]) -> list[Payload]:
     try:
         return list(map(unpack_payload, payloads))
-    except ValidationError:
+    except Rejected:
         raise Rejected(
             "invalid", "this worker cannot read the events: is it of an older release?"
         ) from None

@@ -10,8 +10,8 @@ from pydantic import StrictBool
 
 from streamnb.core.jobs import renaming, revising
 from streamnb.core.named_model import NamedModel
+from streamnb.decoding import Name
 from streamnb.errors import Rejected, nearest
-from streamnb.events import Name
 from streamnb.log.records import Rename, Retire, Undo
 from streamnb.runtime.operations.common import Count, Slices, chosen
 from streamnb.runtime.operations.submitting import check_space, run_job

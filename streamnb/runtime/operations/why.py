@@ -9,8 +9,9 @@ from streamnb.core.entries import Entry
 from streamnb.core.named_model import NamedModel
 from streamnb.core.scoring import with_ids
 from streamnb.core.verdicts import verdict_of
+from streamnb.decoding import decode_all
 from streamnb.errors import Rejected
-from streamnb.events import Event, Explanation, decode_all
+from streamnb.events import Event, Explanation
 from streamnb.log.verdict import decode_verdict
 from streamnb.models.protocol import ENOUGH, UNFAMILIAR, Run, Terms
 from streamnb.runtime import words

@@ -3,6 +3,7 @@
 from typing import Any
 
 from streamnb.config.listeners import PERSONAL_PREFIX
+from streamnb.decoding import checked
 from streamnb.errors import Rejected
 from streamnb.events import MAX_NAME, Answer, DeadLetter, Event, Prediction, Receipt
 from streamnb.features.identity import mail_id
@@ -69,10 +70,11 @@ class UserModels:
                 await self.ask(list(events.values()))
 
     def event(self, model: str, **fields: Any) -> Event:
-        return Event(model=model, source=self.source, **fields)
+        return checked(model=model, source=self.source, **fields)
 
     async def predict(self, model: str, message: bytes, explain: bool = False) -> Prediction:
-        [prediction] = await self.ask([self.event(model, mail_base64=message, explain=explain)])
+        scan = Event(model=model, source=self.source, mail_base64=message, explain=explain)
+        [prediction] = await self.ask([scan])
         assert isinstance(prediction, dict)
         return prediction
 

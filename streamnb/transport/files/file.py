@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from streamnb.config.settings import Settings
+from streamnb.decoding import input_of
 from streamnb.errors import StreamnbError, needs_extra
-from streamnb.events import Payload, input_of
+from streamnb.events import Payload
 from streamnb.transport.files.base import Chunk, InputOptions, Notes
 from streamnb.transport.files.finding import MailFile
 from streamnb.transport.files.formats import format_of

@@ -3,11 +3,12 @@
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from streamnb.config.worker import Limits
+from streamnb.decoding import decode, too_large
 from streamnb.errors import Rejected
-from streamnb.events import Payload, decode, too_large
+from streamnb.events import Payload
 from streamnb.transport.files.base import KEPT_OF_LONG_LINE, Chunk
 from streamnb.transport.files.source import split_lines
 
@@ -44,7 +45,7 @@ def _payload(line: bytes, given: dict[str, str], limits: Limits) -> Payload:
         event = decode(line, limits)
     except Rejected as error:
         return error, line
-    own = event.model_fields_set | ({"label"} if event.forget or event.retract else set())
+    own = from_json(line).keys() | ({"label"} if event.forget or event.retract else set())
     added = {key: value for key, value in given.items() if key not in own}
     # The line is extended, not written anew, so that all it holds stays as it was spelled.
     return line.rstrip()[:-1] + b"," + to_json(added)[1:] if added else line

@@ -9,8 +9,9 @@ from pydantic_core import to_json
 
 from streamnb.config.listeners import FOLDERS_PREFIX, PERSONAL_PREFIX
 from streamnb.config.settings import Settings
+from streamnb.decoding import checked, input_of, too_large
 from streamnb.errors import Rejected, StreamnbError
-from streamnb.events import MAX_NAME, Event, Payload, input_of, too_large
+from streamnb.events import MAX_NAME, NO_EVENT, Event, Payload
 from streamnb.transport.files.base import (
     KEPT_OF_LONG_LINE,
     Chunk,
@@ -77,8 +78,14 @@ class MailInput:
         """
         if not isinstance(payload, Event):
             return input_of(payload)
-        names = dict.fromkeys([*self._options.given(), "model", "source", "label"])
-        keys = {name: getattr(payload, name) for name in names if name in payload.model_fields_set}
+        names = [*self._options.given()]
+        if payload.model != NO_EVENT.model:
+            names.append("model")
+        if self._options.per_user:
+            names.append("source")
+        if payload.label is not None:
+            names.append("label")
+        keys = {name: getattr(payload, name) for name in names}
         message = b64encode((payload.mail_base64 or b"")[:_RECOGNISED_BYTES])
         return b'%b%b"mail_base64":"%b"}' % (to_json(keys)[:-1], b"," * bool(keys), message)
 
@@ -139,7 +146,7 @@ class MailInput:
             else:
                 meta = self._meta(entry)
                 for offset, keys in enumerate(self._keys[entry.place], first):
-                    yield offset, Event(**keys, mail_base64=message, meta=meta)
+                    yield offset, checked(**keys, mail_base64=message, meta=meta)
 
     def _meta(self, entry: Entry) -> dict[str, str | int]:
         meta: dict[str, str | int] = {"file": valid_name(self._index.origin(entry))}

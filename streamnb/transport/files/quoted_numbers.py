@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from streamnb.config.worker import Limits
+from streamnb.decoding import decode
 from streamnb.errors import Rejected
-from streamnb.events import decode
 from streamnb.transport.files.numbers import MISSING, is_code, is_number
 
 _SAMPLE_EVENTS, _SAMPLE_BYTES = 200, 2**18

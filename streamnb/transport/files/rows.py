@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from io import IncrementalNewlineDecoder
 
 from streamnb.config.worker import Limits
+from streamnb.decoding import too_large
 from streamnb.errors import Rejected, StreamnbError
-from streamnb.events import too_large
 from streamnb.transport.files.base import KEPT_OF_LONG_LINE
 from streamnb.transport.files.source import Source, split_lines
 

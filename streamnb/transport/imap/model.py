@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from streamnb.config.imap import AccountSettings
 from streamnb.config.model import ModelSettings
+from streamnb.decoding import checked
 from streamnb.errors import Rejected, StreamnbError
 from streamnb.events import Answer, DeadLetter, Event, Prediction
 from streamnb.runtime.correspondents import sent_events
@@ -89,7 +90,7 @@ class AccountModel:
 
     def event(self, message: Message, **keys: Any) -> Event:
         account = self._account
-        return Event(id=message.id, model=account.model, source=account.source, **keys)
+        return checked(id=message.id, model=account.model, source=account.source, **keys)
 
     def ask(self, events: list[Event]) -> list[Answer]:
         answers = self._worker.process(events) if events else []

@@ -8,8 +8,9 @@ from typing import Any
 from pydantic_core import to_json
 
 from streamnb.config.settings import Settings
+from streamnb.decoding import decode, too_large
 from streamnb.errors import Rejected, StreamnbError
-from streamnb.events import DeadLetter, Event, Payload, Prediction, decode, too_large
+from streamnb.events import DeadLetter, Event, Payload, Prediction
 from streamnb.transport.kafka.topics import Topic
 from streamnb.transport.kafka.wire import Headers, Outgoing
 from streamnb.transport.mapping import Record, RegistryDown, Skip, bare_event, mappers_by_topic

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from streamnb.config.settings import Settings
+from streamnb.decoding import decode, input_of
 from streamnb.errors import Rejected, StreamnbError
-from streamnb.events import DeadLetter, Payload, as_name, decode, input_of
+from streamnb.events import DeadLetter, Payload, as_name
 from streamnb.transport.kafka import records
 from streamnb.transport.kafka.clients import Clients
 from streamnb.transport.kafka.publisher import Publisher

@@ -10,8 +10,8 @@ from fastavro.read import LOGICAL_READERS
 
 from streamnb.config.inputs import RegistrySettings
 from streamnb.config.worker import Limits
+from streamnb.decoding import too_large
 from streamnb.errors import Rejected
-from streamnb.events import too_large
 from streamnb.transport.mapping.avro_limits import check_limits
 from streamnb.transport.mapping.framing import Framed
 from streamnb.transport.mapping.records import JsonFormat, Part

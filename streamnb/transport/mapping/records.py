@@ -8,8 +8,8 @@ from typing import Any, Literal, NamedTuple
 from pydantic_core import from_json
 
 from streamnb.config.worker import Limits
+from streamnb.decoding import check_size
 from streamnb.errors import Rejected
-from streamnb.events import check_size
 from streamnb.transport.mapping.framing import Framed, unframe
 
 Part = Literal["key", "value"]

@@ -1,9 +1,12 @@
 """Reading inputs as the commands do, with the result in a form that is easy to compare."""
 
+from msgspec.structs import asdict
+
 from streamnb.config.settings import Settings
 from streamnb.config.worker import Limits
+from streamnb.decoding import decode
 from streamnb.errors import Rejected
-from streamnb.events import decode
+from streamnb.events import NO_EVENT
 from streamnb.transport.files import InputOptions, open_inputs
 
 
@@ -16,7 +19,8 @@ def opened(*paths, limits=None, settings=None, **options):
 def plain(payload):
     """An event as a dictionary, or the reason for which it is rejected."""
     try:
-        return decode(payload, Limits()).model_dump(exclude_defaults=True)
+        keys = asdict(decode(payload, Limits()))
+        return {key: value for key, value in keys.items() if value != getattr(NO_EVENT, key)}
     except Rejected as error:
         return error.reason
 

@@ -14,8 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamnb.config.worker import Limits
+from streamnb.decoding import input_of
 from streamnb.errors import StreamnbError
-from streamnb.events import input_of
 from streamnb.transport.files.mbox import spans, unquoted
 from tests.transport.files.mailboxes import SEPARATOR, emlx, mail, mbox
 from tests.transport.files.reading import by_offset, opened, read, write

@@ -3,6 +3,7 @@
 import itertools
 from contextlib import closing, contextmanager
 
+from streamnb.decoding import input_of
 from streamnb.store.notes import NoteFile, notes_path
 from streamnb.transport.imap.account import Account
 from streamnb.transport.imap.login import hang_up, log_in
@@ -40,7 +41,7 @@ class Sorting:
         self.path.parent.mkdir(parents=True, exist_ok=True)
 
     def process(self, events):
-        lines = [event.model_dump_json(exclude_defaults=True).encode() for event in events]
+        lines = list(map(input_of, events))
         return self.harness.send(*lines)
 
     def lessons(self):
