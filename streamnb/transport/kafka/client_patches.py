@@ -3,10 +3,13 @@
 This is all that uses its private parts, and the reason why its version is bounded so closely.
 """
 
+import socket
+import ssl
 import struct
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
@@ -21,6 +24,7 @@ from streamnb.transport.kafka.sharing import PROTOCOL, Share, share_out
 from streamnb.transport.kafka.wire import Incoming, Outgoing, read_records, write_records
 
 _SETUP_MS = 3000, 10_000  # for a connection and its login: at first, and after failures
+_RECEIVED_AT_ONCE = 2**16
 _failures: Counter[tuple[str, int]] = Counter()  # of the bootstrap addresses, for all clients
 
 
@@ -38,6 +42,13 @@ class Network(KafkaNetClient):  # type: ignore[misc]
         self.cluster.get_coordinator = lambda *_: None
         self._addresses, self._tried = self.cluster.bootstrap_brokers(), None
         self.cluster.bootstrap_brokers = self._next_address
+        self._build_transport = self._manager._build_transport
+        self._manager._build_transport = self._connect
+
+    async def _connect(self, node: Any, timeout_at: float | None = None) -> Any:
+        transport = await self._build_transport(node, timeout_at)
+        transport._sock_recv = partial(_receive, transport._sock)
+        return transport
 
     def _next_address(self) -> list[Any]:
         """The client picks at random among these, and may pick a silent one again and again."""
@@ -45,6 +56,23 @@ class Network(KafkaNetClient):  # type: ignore[misc]
             _failures[self._tried.host, self._tried.port] += 1
         self._tried = min(self._addresses, key=lambda own: _failures[own.host, own.port])
         return [self._tried]
+
+
+def _receive(connection: socket.socket) -> tuple[bytes, Exception | None]:
+    """All that has come, or else why nothing will.
+
+    A broker refuses a login and hangs up. A client that reads both at once would drop the refusal.
+    """
+    pieces, error = [], None
+    try:
+        while piece := connection.recv(_RECEIVED_AT_ONCE):
+            pieces.append(piece)
+        error = errors.KafkaConnectionError("socket disconnected")
+    except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+        pass
+    except OSError as cause:
+        error = errors.KafkaConnectionError(cause)
+    return b"".join(pieces), None if pieces else error
 
 
 class _Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]

@@ -3,6 +3,7 @@
 import base64
 import json
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -32,6 +33,15 @@ RIGHTS = {  # as docs/kafka.md lists them
     "predictions": ["WRITE", "DESCRIBE_CONFIGS"],
     "dead_letters": ["WRITE", "DESCRIBE_CONFIGS"],
 }
+
+
+_SLOW_TO_READ = """
+import ssl, time
+from streamnb.__main__ import main
+receive = ssl.SSLSocket.recv
+ssl.SSLSocket.recv = lambda *arguments: time.sleep(0.2) or receive(*arguments)
+main()
+"""
 
 
 def certificate(folder, name):
@@ -137,6 +147,12 @@ def test_a_login_that_fails_is_reported_as_what_it_is(site):
     with ThreadPoolExecutor() as pool:
         for expected, said in zip(cases, pool.map(refusal, cases.values()), strict=True):
             assert expected in said and "s3cret" not in said and "replication" not in said
+
+
+def test_a_refusal_is_heard_although_the_broker_has_hung_up_by_the_time_it_is_read(site):
+    login = site.login | {"kafka__sasl_mechanism": "SCRAM-SHA-256"}
+    said = site.send([], expect=2, command=[sys.executable, "-c", _SLOW_TO_READ], **login).stderr
+    assert "no login by SCRAM-SHA-256" in said
 
 
 @pytest.mark.parametrize(
