@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class StreamnbError(Exception):
@@ -23,8 +24,11 @@ class Damaged(Exception):
 
 def needs_extra(what: str, extra: str) -> StreamnbError:
     """For an import that failed."""
+    # Without -e, pip would put a copy in the checkout's place, which no `git pull` reaches.
+    is_checkout = (Path(__file__).parent.parent / "pyproject.toml").exists()
+    command = f"pip install {'-e ' if is_checkout else ''}'.[{extra}]'"
     return StreamnbError(
-        f"{what} needs streamnb's extra {extra!r}. In streamnb's folder: pip install '.[{extra}]'"
+        f"{what} needs streamnb's extra {extra!r}. In streamnb's folder: {command}"
     )
 
 

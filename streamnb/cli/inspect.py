@@ -13,6 +13,7 @@ from streamnb.cli.common import ConfigFlag, JsonFlag, StateFlag, printable, say,
 from streamnb.config.kinds import KINDS
 from streamnb.config.settings import load_settings
 from streamnb.errors import StreamnbError
+from streamnb.evaluation.tables import count
 
 
 def inspect(
@@ -38,7 +39,8 @@ def inspect(
             sys.stdout.buffer.write(letter + b"\n")
         if clear:
             sys.stdout.buffer.flush()
-            say(f"Cleared {ask(state, config, 'clear_dead_letters', last=last):,} dead letters")
+            cleared = ask(state, config, "clear_dead_letters", last=last)
+            say(f"Cleared {count(cleared, 'dead letter')}")
     elif as_json:
         print(json.dumps(ask(state, config, "inspect", model=model), indent=2))
     else:
@@ -79,9 +81,9 @@ def _show(state: dict[str, Any]) -> None:
     for job in state["jobs"]:
         print(f"Under way: {job['command']}, {job['done']:.0%} done")
     totals = ("pending_events", "waiting_labels", "unmatched_labels", "dead_letters")
-    print(f"In all: {len(state['models']):,} models, {_counts(state, *totals)}")
+    print(f"In all: {count(len(state['models']), 'model')}, {_counts(state, *totals)}")
     if late := state.get("late_labels"):
-        print(f"{late:,} labels came after their event was dropped: raise limits.pending_events.")
+        print(f"{count(late, 'label')} came too late for the event: raise limits.pending_events.")
 
 
 def _show_precision(precision: dict[str, Any]) -> None:
@@ -104,7 +106,7 @@ def _show_precision(precision: dict[str, Any]) -> None:
 
 
 def _counts(facts: dict[str, Any], *names: str) -> str:
-    return ", ".join(f"{facts[name]:,} {name.replace('_', ' ')}" for name in names)
+    return ", ".join(count(facts[name], name.replace("_", " ").removesuffix("s")) for name in names)
 
 
 def _show_challenger(own: dict[str, Any], challenger: dict[str, Any]) -> None:
@@ -112,15 +114,16 @@ def _show_challenger(own: dict[str, Any], challenger: dict[str, Any]) -> None:
     print(f"  digest {challenger['digest']}")
     both = challenger["comparison"]
     if left := challenger["lessons_to_learn"]:
-        print(f"  It is being built, and has {left:,} lessons to go.")
+        print(f"  It is being built, and has {count(left, 'lesson')} to go.")
     elif not both["labels"]:
         print("  No label has come since it was built, so there is nothing to compare yet.")
     else:
         verdict = "more than chance" if both["significant"] else "which may be chance"
         print(
-            f"  On the same {both['labels']:,} labels it made {both['challenger_errors']:,} errors "
-            f"and the model {both['model_errors']:,}: {100 * both['difference']:+.2f} points of "
-            f"accuracy, {verdict} (p = {both['p_value']:.2g})."
+            f"  On the same {count(both['labels'], 'label')} it made "
+            f"{count(both['challenger_errors'], 'error')} and the model {both['model_errors']:,}: "
+            f"{100 * both['difference']:+.2f} points of accuracy, {verdict} "
+            f"(p = {both['p_value']:.2g})."
         )
 
 

@@ -10,6 +10,7 @@ from streamnb.cli.common import ConfigFlag, InputsArgument, Stop, say
 from streamnb.cli.inputs import progress, with_input_flags
 from streamnb.config.settings import load_settings
 from streamnb.errors import StreamnbError
+from streamnb.evaluation.tables import count
 from streamnb.transport.files import InputOptions, open_inputs
 
 
@@ -45,5 +46,5 @@ def send(
                     tally.update(sent=len(offsets) - len(letters), rejected=len(letters))
                     advance(len(offsets))
     topic = settings.kafka.events
-    say(f"{tally['sent']:,} events sent to {topic}, {tally['rejected']:,} rejected")
+    say(f"{count(tally['sent'], 'event')} sent to {topic}, {tally['rejected']:,} rejected")
     raise typer.Exit(128 + stop.signal if stop else 1 if tally["rejected"] else 0)

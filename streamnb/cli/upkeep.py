@@ -71,8 +71,8 @@ def rebuild(model: AnyModelFlag = None, state: StateFlag = None, config: ConfigF
     """Learn the surviving lessons afresh, and erase the others."""
     for name, counts in ask(state, config, "rebuild", model=model).items():
         print(
-            f"{printable(name)}: rebuilt from {counts.get('lessons', 0):,} lessons; "
-            f"{counts.get('erased', 0):,} others erased"
+            f"{printable(name)}: rebuilt from {count(counts.get('lessons', 0), 'lesson')}; "
+            f"{count(counts.get('erased', 0), 'other')} erased"
         )
 
 
@@ -85,7 +85,7 @@ def remove(
 ) -> None:
     """Remove models, with their lessons, pending events and labels."""
     for name, counts in ask(state, config, "remove", names=models).items():
-        print(f"{printable(name)}: removed, with {counts['lessons']:,} lessons")
+        print(f"{printable(name)}: removed, with {count(counts['lessons'], 'lesson')}")
 
 
 def _show_undone(done: dict[str, dict[str, Any]], source: str, dry_run: bool) -> None:
@@ -93,13 +93,13 @@ def _show_undone(done: dict[str, dict[str, Any]], source: str, dry_run: bool) ->
         if counts["labels"]:
             print(
                 f"{printable(name)}: {'would take' if dry_run else 'took'} back "
-                f"{counts['labels']:,} labels: {counts['removed']:,} lessons removed, "
-                f"{counts['restored']:,} earlier labels restored"
+                f"{count(counts['labels'], 'label')}: {count(counts['removed'], 'lesson')} "
+                f"removed, {count(counts['restored'], 'earlier label')} restored"
             )
         if counts["frozen"]:
             print(
-                f"{printable(name)}: {counts['frozen']:,} older lessons are frozen "
-                "(limits.ledger_lessons), and cannot be taken back"
+                f"{printable(name)}: {count(counts['frozen'], 'frozen lesson')} cannot be taken "
+                "back (limits.ledger_lessons)"
             )
     if not any(counts["labels"] for counts in done.values()):
         print(f"Nothing to take back from {source!r}. `streamnb inspect` lists the sources.")

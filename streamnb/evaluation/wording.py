@@ -48,7 +48,7 @@ def _when_labels_came(summary: Summary) -> str:
         return f"Labels came in a batch after every {batch:,} events{late}."
     if delay:
         return f"Labels came {count(delay, 'event')} late."
-    return "No label was held back; if yours come daily, try --label-batch."
+    return "Each came where the input has it; if yours come later, try --label-batch."
 
 
 def headline(summary: Summary) -> list[tuple[str, str, str]]:

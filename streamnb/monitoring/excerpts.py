@@ -1,6 +1,7 @@
 """The beginning of an event, by which a person can tell what it was."""
 
 import re
+from collections.abc import Mapping
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -14,7 +15,13 @@ _RECIPIENT_CHARACTERS = 500
 _FIELDS = 12
 _MESSAGE_ID = re.compile(rb"^message-id:\s{0,80}([!-~]{1,200})", re.IGNORECASE | re.MULTILINE)
 
-Beginning = bytes | str | dict[str, str]  # of a message, or of each field
+
+class _Fields(NamedTuple):
+    texts: dict[str, str]
+    features: dict[str, str]
+
+
+Beginning = bytes | str | _Fields  # of a message, or of each field
 
 
 class Excerpt(NamedTuple):
@@ -29,21 +36,30 @@ def beginning(event: Event) -> Beginning:
     if event.mail is not None:
         return event.mail[:_MAIL_BYTES]
     texts = {"text": event.text} if isinstance(event.text, str) else event.text or {}
-    fields = (*islice(texts.items(), _FIELDS), *islice((event.features or {}).items(), _FIELDS))
-    return {name: _spelled(value) for name, value in fields if value is not None}
+    return _Fields(_first_of(texts), _first_of(event.features or {}))
 
 
 def excerpt(content: Beginning) -> Excerpt:
-    about, rest = _of_fields(content) if isinstance(content, dict) else _of_mail(content)
+    about, rest = _of_fields(content) if isinstance(content, _Fields) else _of_mail(content)
     limits = _CHARACTERS, _CHARACTERS, _RECIPIENT_CHARACTERS, _CHARACTERS
     return Excerpt(About(*map(_one_line, about, limits)), _one_line(rest, _CHARACTERS))
 
 
-def _of_fields(content: dict[str, str]) -> tuple[About, str]:
-    fields = dict(content)
-    subject = fields.pop("subject", "") or fields.pop("text", "")
-    sender = fields.pop("sender", "") or fields.pop("from", "")
-    recipients = fields.pop("recipients", "") or fields.pop("to", "")
+def _first_of(fields: Mapping[str, Any]) -> dict[str, str]:
+    first = islice(fields.items(), _FIELDS)
+    return {name: _spelled(value) for name, value in first if value is not None}
+
+
+def _of_fields(content: _Fields) -> tuple[About, str]:
+    """Where no field is called the subject, the first text stands for it."""
+    fields = content.texts | content.features
+
+    def take(*names: str) -> str:
+        found = (has for name in names for has in fields if has.lower() == name and fields[has])
+        return fields.pop(first) if (first := next(found, None)) else ""
+
+    sender, recipients = take("sender", "from"), take("recipients", "to")
+    subject = take("subject", "text", *map(str.lower, content.texts))
     rest = " · ".join(f"{name}: {value}" for name, value in fields.items())
     return About(subject, sender, recipients), rest
 

@@ -9,6 +9,7 @@ from typing import Any
 from streamnb.config.model import ModelSettings
 from streamnb.core.audits import Audits
 from streamnb.features import mail
+from streamnb.features.extract import text_names
 from streamnb.grading import Quality
 from streamnb.monitoring.durations import quantile
 from streamnb.monitoring.field_drift import DRIFTED
@@ -16,6 +17,7 @@ from streamnb.monitoring.lookalikes import lookalikes
 from streamnb.monitoring.monitor import Monitor, Sample
 from streamnb.monitoring.rolling import spread
 from streamnb.monitoring.watched import OTHER, Facts, Watched
+from streamnb.packing import Field
 from streamnb.runtime.access import Access
 
 _SMOOTHING = 5  # samples
@@ -108,7 +110,7 @@ def _model(monitor: Monitor, name: str, facts: Facts | None) -> dict[str, Any]:
         "lessons": sum(facts.lessons.values()),
         "classes": classes,
         "lookalikes": " ".join(lookalikes([], classes)[:_FIELDS]),
-        "reads": _reads(facts.fields),
+        **_reads(facts.fields),
         "statuses": statuses,
         "needed_nobody": _needed_nobody(monitor, name),
         "precision": facts.precision or _unmeasured(monitor.settings.of_model(name)),
@@ -160,11 +162,12 @@ def _input(watched: Watched) -> dict[str, Any]:
     }
 
 
-def _reads(fields: list[str]) -> str:
-    """The form of event that the model has learned from."""
-    if not fields or set(mail.HEADER_FIELDS) <= set(fields):
-        return "mail"
-    return "text" if "text" in fields else "json"
+def _reads(fields: list[Field]) -> dict[str, Any]:
+    """The form of event that the model has learned from, and the names of its texts."""
+    names = text_names(fields)
+    if not fields or set(mail.HEADER_FIELDS) <= set(names):
+        return {"reads": "mail", "texts": ["text"]}
+    return {"reads": "text" if names else "json", "texts": names[:_FIELDS] or ["text"]}
 
 
 def _rolling(quality: Quality) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from streamnb.events import Prediction
 from streamnb.monitoring.drift import Change
 from streamnb.monitoring.inputs import ModelInputs
 from streamnb.monitoring.rolling import Window
+from streamnb.packing import Field
 from streamnb.runtime.operations.inspecting import precision_of
 from streamnb.runtime.operations.sources import Source, foremost_sources
 from streamnb.runtime.report import Graded
@@ -34,7 +35,7 @@ class Facts:
     lessons: dict[str, int] = field(default_factory=dict)
     priors: dict[str, float] = field(default_factory=dict)
     weights: dict[str, float] = field(default_factory=dict)
-    fields: list[str] = field(default_factory=list)
+    fields: list[Field] = field(default_factory=list)
     challenger: dict[str, Any] | None = None
     kind: str | None = None
     precision: dict[str, Any] | None = None  # as `inspect` has it
@@ -49,7 +50,7 @@ class Facts:
             lessons=model.class_lessons(),
             priors=summary["priors"],
             weights=summary["weights"],
-            fields=[own.name for own in model.fields],
+            fields=list(model.fields),
             challenger=_challenger(named),
             kind=model.spec.kind,
             precision=precision_of(named, settings),

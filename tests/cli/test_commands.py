@@ -148,7 +148,7 @@ def test_a_model_moves_with_its_history_and_is_changed_while_it_runs(server, tmp
     assert [library.predict_proba_one(probe["text"]) for probe in probes] == [
         answer["probabilities"] for answer in server.post_all(probes)
     ]
-    assert "1 earlier labels restored" in run(server, "undo", "--source", "evil", *model).stdout
+    assert "1 earlier label restored" in run(server, "undo", "--source", "evil", *model).stdout
     assert (
         "window 50 in place of 0" in run(server, "challenge", "--set", "window=50", *model).stdout
     )

@@ -75,7 +75,7 @@ def test_upkeep_goes_through_the_running_worker(tmp_path):
         )
         streamnb("backup", tmp_path / "backup.zip", *state)
         assert "took back 1" in streamnb("undo", "--source", "evil", *state).stdout
-        assert "1 others erased" in streamnb("rebuild", *state).stdout
+        assert "1 other erased" in streamnb("rebuild", *state).stdout
         assert "did you mean 'default'" in streamnb("remove", "defualt", *state, expect=2).stderr
         assert answer(process, text="poison")["probabilities"].keys() == {"ham"}
     streamnb("restore", tmp_path / "backup.zip", "--state", tmp_path / "restored")

@@ -47,6 +47,19 @@ def test_an_unsure_event_is_shown_by_its_beginning(watch):
     assert len(to_json(shown)) < 2500
 
 
+def test_a_ticket_is_found_by_its_subject_whatever_its_columns_are_called(watch):
+    worker = watch(monitoring={"keep_subjects": True})
+    worker.send(
+        {"id": "a", "text": {"Description": "Twice", "Subject": "Charged", "From": "Ann"}},
+        {"id": "b", "text": {"Summary": "Locked out", "Details": "No code"}},
+        {"id": "c", "features": {"plan": "pro"}},
+    )
+    worker = restarted(watch, worker)
+    shown = [(event["title"], event["detail"]) for event in worker.live()["unsure"]]
+    assert shown == [("", ""), ("Locked out", ""), ("Charged", "Ann")]
+    assert found(worker, text="locked") == ["b"]
+
+
 def test_the_list_can_be_turned_off(watch):
     worker = watch(monitoring={"unsure_events": 0})
     worker.send({"text": "private"})

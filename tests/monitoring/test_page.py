@@ -139,6 +139,17 @@ def test_a_trial_reads_all_that_is_pasted_and_leaves_nothing(page, server):
     assert server.http.get("/v1/review?model=tried").json() == {"events": []}
 
 
+def test_a_trial_on_a_model_of_tickets_is_read_as_one_of_their_texts(page, server):
+    for event in lessons(40, model="desk"):
+        server.post(event | {"text": {"Details": event["text"], "Summary": "help"}})
+    visit(page, server, model="desk")
+    choices = page.locator("#reads option")
+    expect(choices).to_have_text(["mail", "Details", "Summary", "a JSON event"])
+    page.fill("#message", "wordb")
+    page.click("#ask button")
+    expect(page.locator("#verdict")).to_have_text(re.compile("^b .*Details.*wordb"))
+
+
 def test_a_wrong_verdict_is_traced_to_a_source_which_is_undone_and_a_challenger_promoted(
     page, server
 ):

@@ -217,7 +217,7 @@ def test_without_a_network_or_the_extra_the_message_says_what_to_do(
     with pytest.raises(StreamnbError, match=r"cannot download .* give that folder"):
         encoder.find(NAME)
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(StreamnbError, match=r"pip install '\.\[encoder\]'"):
+    with pytest.raises(StreamnbError, match=r"pip install -e '\.\[encoder\]'"):
         encoder.find(NAME)
 
 

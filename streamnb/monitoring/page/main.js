@@ -6,7 +6,6 @@ let opened = null; // the address whose view has been loaded
 let heard = null; // when the worker last answered
 let listed = null; // which list of models the chooser holds
 let shownModel = null; // the figures on the screen, which are never of another model than the address
-let readsOf = null; // the model and form that "Read as" was set for
 
 function followAddress() {
   const before = address.model;
@@ -93,9 +92,7 @@ function show(live, askedAt) {
   $("[data-view=moves]").hidden = !live.sorts_mail;
   showModels(live.models_edition).catch(() => {}); // the next second tries again
   offer($("#class-names"), model.classes);
-  const form = JSON.stringify([model.name, model.reads]);
-  if (readsOf !== form) [readsOf, $("#reads").value] = [form, model.reads];
-  $("#message").placeholder = EXAMPLES[$("#reads").value];
+  offerForms(model);
 
   showNeededNobody(model);
   showPrecision(model);

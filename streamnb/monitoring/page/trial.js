@@ -25,10 +25,26 @@ function splitMail(pasted) {
   return FIRST_HEADER.test(head) && isMail && endsClearly ? [head.trimEnd(), body.trimStart()] : ["", text];
 }
 
+let formsOf = null; // the model, and what it reads, that "Read as" was filled for
+
+/** A text counts only under a name that the model has learned, so each of those is a choice. */
+function offerForms({ name, reads, texts }) {
+  const [choice, wanted] = [$("#reads"), JSON.stringify([name, reads, texts])];
+  if (formsOf !== wanted) {
+    formsOf = wanted;
+    put(choice,
+      html("option", { value: "mail" }, "mail"),
+      texts.map((field) => html("option", { value: "text", "data-field": field }, field)),
+      html("option", { value: "json" }, "a JSON event"));
+    choice.value = reads;
+  }
+  $("#message").placeholder = EXAMPLES[choice.value];
+}
+
 /** The event, and a sentence on how it was read. */
-function trialEvent(pasted, reads) {
+function trialEvent(pasted, { value: reads, dataset: { field } }) {
   if (reads === "json") return [JSON.parse(pasted)];
-  if (reads === "text") return [{ text: pasted }];
+  if (reads === "text") return [{ text: { [field]: pasted } }];
   const [head, body] = splitMail(pasted);
   const headers = head.match(/^[\w-]+:/gm)?.length;
   const how = head ? `Read as ${counted(headers, "header")} and ${body ? "a" : "no"} body.` : "Read as a body without headers.";
@@ -39,7 +55,7 @@ function tryMessage() {
   const box = $("#verdict");
   let event, how;
   try {
-    [event, how] = trialEvent($("#message").value, $("#reads").value);
+    [event, how] = trialEvent($("#message").value, $("#reads").selectedOptions[0]);
   } catch (error) {
     unload(box);
     return put(box, html("p", { class: "empty bad" }, `No verdict: this is not JSON (${error.message})`));

@@ -88,5 +88,5 @@ def test_what_cannot_be_read_is_named(tmp_path, monkeypatch):
     with pytest.raises(StreamnbError, match=r"cannot read .*cut as Parquet"):
         opened(write(tmp_path / "cut", path.read_bytes()[:-20]))
     monkeypatch.setitem(sys.modules, "streamnb.transport.files.parquet", None)
-    with pytest.raises(StreamnbError, match=r"pip install '\.\[parquet\]'"):
+    with pytest.raises(StreamnbError, match=r"pip install -e '\.\[parquet\]'"):
         opened(path)

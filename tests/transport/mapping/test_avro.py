@@ -221,5 +221,5 @@ def test_avro_says_what_it_needs(monkeypatch):
     with pytest.raises(StreamnbError, match=r"needs registry\.url"):
         mapper(None)
     monkeypatch.setitem(sys.modules, "streamnb.transport.mapping.avro", None)
-    with pytest.raises(StreamnbError, match=r"pip install '\.\[avro\]'"):
+    with pytest.raises(StreamnbError, match=r"pip install -e '\.\[avro\]'"):
         mapper(f"http://127.0.0.1:{free_port()}")
