@@ -7,7 +7,7 @@ KERNELS := tests/features tests/models tests/core/test_classes.py tests/core/tes
 SERVERLESS := tests/core tests/features tests/models \
 	tests/log tests/monitoring tests/runtime tests/store tests/transport/files \
 	tests/transport/mapping $(addprefix tests/test_,classifier.py config.py events.py invariants.py layout.py) \
-	--ignore tests/monitoring/test_page.py --ignore tests/store/test_released.py
+	--ignore-glob 'tests/monitoring/test_page*' --ignore tests/store/test_released.py
 
 .PHONY: install demo quick test test-debezium lint benchmark
 

@@ -15,7 +15,8 @@ _PATIENT = {"http__answer_seconds": 100, "spamd__answer_seconds": 100}  # for a 
 class Server:
     """`settings` are as for `environment`: `http__token="secret"`. Prefer `serving`, below."""
 
-    def __init__(self, state, *arguments, spamd=False, command=None, **settings):
+    def __init__(self, state, *arguments, spamd=False, command=None, verb="serve", **settings):
+        self.state = state
         self.port, self.spamd_port = free_port(), free_port() if spamd else None
         self.address = f"127.0.0.1:{self.port}"
         self.url = f"http://{self.address}"
@@ -24,7 +25,7 @@ class Server:
         self.http = httpx.Client(
             base_url=self.url, headers=headers, timeout=120, trust_env=False, verify=False
         )
-        arguments = ["serve", "--state", state, *arguments, "--http", self.address]
+        arguments = [verb, "--state", state, *arguments, "--http", self.address]
         arguments += ["--spamd", f"127.0.0.1:{self.spamd_port}"] if spamd else []
         self._output = tempfile.NamedTemporaryFile()  # noqa: SIM115 (closed by `close`)
         with open(os.devnull) as nothing:

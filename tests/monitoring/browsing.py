@@ -18,6 +18,11 @@ def visit(page, server, **address):
     return page.goto(f"{server.url}/?{urlencode(address)}")
 
 
+def sign_in(page, name):
+    page.fill("#token", f"{name}-key")
+    page.keyboard.press("Enter")
+
+
 def row_of(page, title, within="#unsure"):
     return page.locator(f"{within} li").filter(has=page.get_by_text(title, exact=True))
 

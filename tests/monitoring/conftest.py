@@ -100,5 +100,4 @@ def server(tmp_path_factory):
         {"site:*": {"parent": "site"}, "plain": {"kind": "classic"}, "audited": audited}
     )
     with serving(state, spamd=True, models=models, monitoring__keep_subjects=True) as server:
-        server.state = state
         yield server

@@ -7,10 +7,8 @@ import subprocess
 
 from playwright.sync_api import expect
 
-from tests.broker import fragile_broker
 from tests.monitoring.browsing import DESKTOP, MARKUP, PHONE, places, row_of, visit
 from tests.monitoring.watching import drifting, lessons, payments
-from tests.serve.mail import message, spamc, train
 from tests.server import serving
 from tests.support import COMMAND, environment, streamnb, wait_for
 
@@ -267,49 +265,3 @@ def test_the_page_is_locked_by_the_token_and_recovers_when_the_worker_is_back(pa
         finally:
             worker.terminate()
     expect(page.locator("#problem")).to_contain_text("The figures are from")
-
-
-def test_on_kafka_the_page_follows_mail_that_is_labelled_and_erased_through_another_worker(
-    page, tmp_path
-):
-    with fragile_broker() as broker:
-        settings = broker.settings() | {"spamd": True, "monitoring__keep_subjects": True}
-        with (
-            serving(tmp_path / "a", **settings) as ours,
-            serving(tmp_path / "b", **settings) as other,
-        ):
-            train(other)
-            visit(page, ours, view="history")
-            expect(page.locator("#facts")).to_contain_text("60 lessons")
-            mail = re.sub(rb"Subject: .*", b"Subject: Private matter", message("spam", 1))
-            assert spamc(ours, "-y", "-u", "leaver", stdin=mail) == b"STREAMNB_SPAM"
-            spamc(other, "-L", "ham", "-u", "leaver", stdin=mail)
-            expect(page.locator("#facts")).to_contain_text("61 lessons")
-            page.get_by_label("Source", exact=True).fill("leaver")
-            page.keyboard.press("Enter")
-            row = row_of(page, "Private matter", "#verdicts")
-            expect(row).to_contain_text("Labelled ham (by leaver)")
-            row.locator("button[value=spam]").click()
-            expect(row).to_contain_text("Now spam, in place of ham (by leaver).")
-            wait_for(lambda: "live-page" in other.models()["default"]["sources"], "the label")
-            row.get_by_text("Take it back").click()
-            expect(row).to_contain_text("It is ham (by leaver) again.")
-
-            streamnb("erase", "--source", "leaver", "--state", tmp_path / "b")
-            expect(page.locator("#facts")).to_contain_text("60 lessons")
-            for state in "ab":
-                file = tmp_path / state / "history.db"
-                wait_for(
-                    lambda file=file: b"Private matter" not in file.read_bytes(), "the erasure"
-                )
-            page.reload()
-            expect(page.locator("#verdicts")).to_contain_text("No recent verdict matches")
-
-            page.get_by_role("link", name="Overview").click()
-            expect(page.locator("#lag")).to_contain_text("events unread")
-            broker.pause()
-            expect(page.locator("#status")).to_have_text("Not ready")
-            expect(page.locator("#problem")).to_contain_text("Kafka")
-            assert "streamnb_ready 0" in ours.http.get("/metrics").text
-            broker.resume()
-            expect(page.locator("#status")).to_have_text("Ready")

@@ -22,7 +22,6 @@ def worker(request, tmp_path_factory):
     with cluster() as broker:
         settings = broker.settings() | {"models": models, "monitoring__keep_subjects": True}
         with serving(state, spamd=True, **settings) as server:
-            server.state = state
             yield server
 
 

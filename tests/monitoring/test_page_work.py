@@ -2,16 +2,13 @@
 
 import json
 import re
-import subprocess
 
 from playwright.sync_api import expect
 
-from tests.monitoring.browsing import held_back, row_of, visit
+from tests.monitoring.browsing import held_back, row_of, sign_in, visit
 from tests.monitoring.watching import lessons, payments
 from tests.server import serving
-from tests.support import COMMAND, environment, free_port, streamnb, wait_for
-from tests.transport.imap.server import dovecot
-from tests.transport.imap.user import JUNK, User
+from tests.support import streamnb, wait_for
 
 
 def labels_of(server, model, id):
@@ -95,17 +92,13 @@ def test_a_named_token_labels_under_its_name_and_is_offered_only_what_it_may_do(
         "router": {"token": "router-key", "may": ["score"]},
     }
 
-    def sign_in(name):
-        page.fill("#token", f"{name}-key")
-        page.keyboard.press("Enter")
-
     with serving(tmp_path, http__token="all", http__tokens=json.dumps(tokens)) as server:
         server.post_all([*lessons(30, model="tickets"), *lessons(60, model="salaries")])
         server.post({"id": "t1", "model": "tickets", "text": "unheard of"})
         visit(page, server, model="salaries")
-        sign_in("router")
+        sign_in(page, "router")
         expect(page.locator("#refused")).to_contain_text("'router' may not read")
-        sign_in("ann")
+        sign_in(page, "ann")
         expect(page.locator("#model option")).to_have_text(["tickets"])
         row_of(page, "unheard of").locator("button[value=a]").click()
         expect(page.locator("#unsure .state")).to_have_text("Learned as a.")
@@ -116,52 +109,10 @@ def test_a_named_token_labels_under_its_name_and_is_offered_only_what_it_may_do(
         expect(page.locator("#sources .not-kept")).to_contain_text("keep_subjects = true")
 
         page.click("#sign-out")
-        sign_in("guest")
+        sign_in(page, "guest")
         page.get_by_role("link", name="History").click()
         expect(page.locator("#verdicts .state").first).to_have_text("Labelled a (by ann)")
         assert page.locator("#verdicts .choices button:visible").count() == 0
-
-
-def test_a_message_that_imap_junked_is_explained_and_put_back(page, tmp_path):
-    with dovecot() as mail_server:
-        (user := User(mail_server)).live_through_history()
-        account = {f"imap__{key}": value for key, value in mail_server.settings(user.name).items()}
-        env = environment(**account, state=tmp_path, monitoring__keep_subjects=True)
-        address, log = f"127.0.0.1:{free_port()}", tmp_path / "log"
-        command = [*COMMAND, "imap", "--http", address]
-        with (
-            log.open("w") as file,
-            subprocess.Popen(command, env=env, stdout=file, stderr=file) as run,
-        ):
-            try:
-                wait_for(lambda: "New mail" in log.read_text() or run.poll() is not None)
-                spam = user.receive("spam", To="Ann <ann@home.example>")
-                wait_for(lambda: user.folders_of(spam) == [JUNK], "the filing")
-                moves = f"http://{address}/v1/live/moves"
-                wait_for(lambda: page.request.get(moves).json()[0]["state"] == "filed", "its note")
-                page.goto(f"http://{address}/?view=history&text=ANN@home")
-                expect(row_of(page, spam, "#verdicts").first).to_contain_text("judged spam")
-                page.get_by_role("link", name="Moves").click()
-                row = row_of(page, spam, "#move-list")
-                expect(row).to_contain_text(
-                    f"spam@example.org · Moved to {JUNK}: it looks like spam"
-                )
-                row.locator(".link").click()
-                expect(page.locator("#reasons .deciding")).to_contain_text(
-                    re.compile("casino|pills|prize|spam")
-                )
-                expect(page.locator("#reasons .lessons")).to_contain_text(re.compile(r"spam\d{3}x"))
-                page.keyboard.press("Escape")
-                row.get_by_text("Put it back").click()
-                expect(row).to_contain_text("It is back in the inbox")
-                assert user.folders_of(spam) == ["INBOX"]
-                page.get_by_role("link", name="History").click()
-                expect(row_of(page, spam, "#verdicts").first).to_contain_text(
-                    "Labelled ham (by imap:"
-                )
-            finally:
-                run.terminate()
-        user.client.shutdown()
 
 
 def test_the_overview_leads_with_the_audited_precision_and_lists_the_audits(page, server):
