@@ -24,7 +24,7 @@ def test_the_demo_tells_a_true_story_whatever_the_settings_and_leaves_nothing(
     assert "password" in shown
     assert int(re.search(r"(\d+)% of that came from intruder", shown)[1]) > 70
     assert "made up" in shown
-    in_readme = re.search(r"(?s)\$ make demo\n(.*?)\$", (ROOT / "README.md").read_text())[1]
+    in_readme = re.search(r"(?s)\$ make demo\n(.*?)```", (ROOT / "README.md").read_text())[1]
     assert doctest.OutputChecker().check_output(in_readme, shown, doctest.ELLIPSIS), shown
     assert max(map(len, shown.splitlines())) <= 80
 
