@@ -40,7 +40,7 @@ _Name = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[^\x00]*$"
 
 
 class TokenSettings(Section):
-    token: Token
+    token: Token | None = None  # only the worker that listens needs it
     may: Annotated[list[Right], Field(min_length=1)]
     models: Annotated[list[_Name], Field(min_length=1)] = ["*"]
 
@@ -64,7 +64,7 @@ class HttpSettings(ListenerSettings):
     def _check(self) -> Self:
         owners = {self.token: "http.token"}
         for name, named in self.tokens.items():
-            if other := owners.get(named.token):
+            if named.token and (other := owners.get(named.token)):
                 raise ValueError(f"http.tokens.{name} has the same token as {other}")
             owners[named.token] = f"http.tokens.{name}"
         return self

@@ -65,6 +65,7 @@ class Guard:
                 name, frozenset(named.may), tuple(named.models)
             )
             for name, named in settings.tokens.items()
+            if named.token
         }
         if settings.token:
             self._by_digest[_digest(settings.token.get_secret_value())] = _EVERYTHING

@@ -10,8 +10,9 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 import uvloop
 from fastapi import APIRouter
 
-from streamnb.config.listeners import SpamdSettings
+from streamnb.config.listeners import HttpSettings, SpamdSettings
 from streamnb.config.settings import Settings
+from streamnb.errors import StreamnbError
 from streamnb.serve.gateway import Gateway
 from streamnb.serve.http import create_app
 from streamnb.serve.http_server import http_server
@@ -30,6 +31,7 @@ def open_listeners(
 ) -> Iterator[None]:
     """Listen until `stop()` or the end of the block, answer what was accepted, and say so."""
     settings, left = gateway.settings, False
+    _require_secrets(settings.http)
     _allow_descriptors(settings)
     lacks = None if settings.http.has_tokens else "set a token first, in STREAMNB_HTTP__TOKEN"
     with (
@@ -45,6 +47,15 @@ def open_listeners(
         finally:
             left = True
         running.result()
+
+
+def _require_secrets(settings: HttpSettings) -> None:
+    for name, named in settings.tokens.items():
+        if named.token is None:
+            raise StreamnbError(
+                f"the token {name!r} has no secret: set http.tokens.{name}.token, or "
+                f"STREAMNB_HTTP__TOKENS__{name.upper()}__TOKEN"
+            )
 
 
 def _listen_spamd(settings: SpamdSettings) -> AbstractContextManager[socket.socket | None]:

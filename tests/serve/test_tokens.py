@@ -10,7 +10,7 @@ from streamnb.errors import StreamnbError
 from streamnb.serve.guard import OPEN_PATHS
 from tests.monitoring.watching import lessons
 from tests.server import serving
-from tests.support import lines
+from tests.support import free_port, lines, streamnb
 
 TOKENS = {
     "gateway": {"may": ["score"]},
@@ -182,3 +182,13 @@ def test_the_secret_may_come_from_the_environment(tmp_path, monkeypatch):
     monkeypatch.setenv("STREAMNB_HTTP__TOKENS__HELPDESK__TOKEN", "12345")
     http = load_settings(file).http
     assert (http.has_tokens, http.tokens["helpdesk"].token.get_secret_value()) == (True, "12345")
+
+
+def test_only_the_worker_that_listens_needs_the_secrets(tmp_path):
+    tables = '[http.tokens.desk]\nmay = ["teach"]\n[http.tokens.ann]\nmay = ["read"]'
+    (file := tmp_path / "a.toml").write_text(tables)
+    flags = "--config", file, "--state", tmp_path / "state"
+    assert "learned 3," in streamnb("run", *flags, stdin=lines(lessons(3))).stderr
+    serve = "serve", *flags, "--http", f"127.0.0.1:{free_port()}"
+    refused = streamnb(*serve, expect=2, http__tokens__desk__token="key")
+    assert "STREAMNB_HTTP__TOKENS__ANN__TOKEN" in refused.stderr
