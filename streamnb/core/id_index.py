@@ -3,7 +3,7 @@
 The ledger finds its entries so, and so do the pending events. An id costs 16 bytes.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from hashlib import shake_128
 from secrets import token_bytes
 
@@ -32,20 +32,22 @@ class IdIndex:
     def __len__(self) -> int:
         return self._facts.count + len(self._recent) - len(self._dropped)
 
-    def candidates(self, ids: Sequence[str]) -> Iterator[tuple[str, int]]:
+    def candidates(self, ids: Sequence[str]) -> list[tuple[str, int]]:
         """Each id that is there with its number, and rarely one with a number that is another's."""
-        recent = self._recent.keys() & ids
-        for id in recent:
-            yield id, self._recent[id]
-        if not self._facts.count or len(recent) == len(ids):
-            return
+        recent = self._recent
+        found = [(id, recent[id]) for id in recent.keys() & ids]
+        if not self._facts.count or len(found) == len(ids):
+            return found
         hashes, numbers = self._loaded()
         wanted = self._hashes(ids)
         firsts = hashes.searchsorted(wanted)
-        for row in (hashes.take(firsts, mode="clip") == wanted).nonzero()[0].tolist():
-            stop = hashes.searchsorted(wanted[row], "right")
-            for number in numbers[firsts[row] : stop].tolist():
-                yield ids[row], number
+        rows = (hashes.take(firsts, mode="clip") == wanted).nonzero()[0]
+        firsts, stops = firsts[rows], hashes.searchsorted(wanted[rows], "right")
+        found += zip(map(ids.__getitem__, rows.tolist()), numbers[firsts].tolist(), strict=True)
+        for at in (stops > firsts + 1).nonzero()[0].tolist():  # the same hash again
+            more = numbers[firsts[at] + 1 : stops[at]].tolist()
+            found += [(ids[rows[at]], number) for number in more]
+        return found
 
     def add(self, ids: Iterable[str], numbers: Iterable[int]) -> None:
         """The ids are not there, and the numbers never were."""
@@ -53,9 +55,10 @@ class IdIndex:
         if len(self._recent) > _HASHED_AT_ONCE + self._facts.count // 16:
             self._merge()
 
-    def drop(self, id: str, number: int) -> None:
-        if self._recent.pop(id, None) is None:
-            self._dropped.append(number)
+    def drop(self, ids: Iterable[str], numbers: Iterable[int]) -> None:
+        for id, number in zip(ids, numbers, strict=True):
+            if self._recent.pop(id, None) is None:
+                self._dropped.append(number)
 
     def changed_table(self) -> memoryview | None:
         """The bytes to store, unless they are as they were at the last call."""

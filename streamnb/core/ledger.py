@@ -170,7 +170,7 @@ class Ledger:
             row = bisect_left(cached.segment.places, entry.place)
             cached.segment.delete(row)
             del features[row]
-            self._index.drop(entry.id, entry.place)
+        self._index.drop([entry.id for entry in page], [entry.place for entry in page])
         cached.changed |= {ENTRIES, FEATURES}
         if not features:
             self.facts.starts.remove(cached.start)

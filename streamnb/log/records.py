@@ -1,6 +1,7 @@
 """The records of the lesson log. `codec.py` has their bytes."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 from msgspec import Struct
@@ -59,7 +60,9 @@ class Steps(Struct, array_like=True, forbid_unknown_fields=True):
     def take(self, rows: Sequence[int]) -> "Steps":
         if isinstance(rows, range):
             return Steps(*(column[rows.start : rows.stop] for column in astuple(self)))
-        return Steps(*([column[row] for row in rows] for column in astuple(self)))
+        if len(rows) < 2:  # for which itemgetter gives no tuple
+            return Steps(*([column[row] for row in rows] for column in astuple(self)))
+        return Steps(*map(list, map(itemgetter(*rows), astuple(self))))
 
 
 class _Record(Struct, tag=str.lower, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):

@@ -45,12 +45,8 @@ encode_verdict = json.Encoder().encode
 decode_verdict = json.Decoder(Verdict).decode
 
 
-def is_long(encoded: bytes) -> bool:
-    return len(encoded) > _LONGEST
-
-
 def shortened(encoded: bytes) -> bytes:
-    if not is_long(encoded):
+    if len(encoded) <= _LONGEST:
         return encoded
     verdict = decode_verdict(encoded)
     likeliest = sorted(verdict.probabilities.items(), key=lambda item: -item[1])

@@ -5,7 +5,7 @@ What it decides for an input depends on the inputs before it, and never on where
 
 import time
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import compress, count, islice
 
 from streamnb.config.model import ModelSettings
@@ -32,7 +32,8 @@ class Join:
         self.found: dict[int, Pending] = {}  # whose event came in an earlier batch
         self._paired: dict[int, int] = {}  # whose event is in this batch, with that row
         # Events.
-        self._scored: dict[Key, list[int]] = {}  # their rows. The last that is not refused is kept.
+        self._scored: dict[Key, int] = {}  # the last row of each
+        self._earlier: dict[int, int] = {}  # where an id is scored again, the row before
         self._replaced: list[Pending] = []  # by one of this batch that got its label too
         self._silenced: list[Pending] = []
         batch = decoded.batch
@@ -54,15 +55,21 @@ class Join:
             stored = self._pending.find(compress(keys, steps.labels))
         if not stored and set(steps.actions) == {LEARN}:
             return
-        waiting, will_wait = self._replica.fold.waiting, set[Key]()
+        scored, waiting, will_wait = self._scored, self._replica.fold.waiting, set[Key]()
         columns = zip(count(), keys, steps.actions, steps.labels)
         for row, key, action, label in islice(columns, self._first, None):
             if action == SCORE:  # it is kept even if it completes: the label may have gone by then
-                self._scored.setdefault(key, []).append(row)
+                if key in scored:
+                    self._earlier[row] = scored[key]
+                scored[key] = row
                 if key in waiting or key in will_wait:
                     self._complete(row, key, teach)
             elif label is not None:
-                self._find_event(row, key, stored.pop(key, None))
+                event = stored.pop(key, None)
+                if key in scored:
+                    self._pair(row, key, event)
+                elif event:
+                    self._attach(row, event)
                 if not steps.features[row]:
                     will_wait.add(key)
 
@@ -90,11 +97,8 @@ class Join:
         """Store the events that were scored, and drop those whose label was not refused."""
         rejected, steps = self._decoded.rejected, self._decoded.steps
         for row in self._paired.keys() & rejected.keys():
-            self._scored.setdefault((steps.models[row], steps.ids[row]), [self._paired[row]])
-        scored: Iterable[list[int]] = self._scored.values()
-        if rejected:
-            scored = ([row for row in each if row not in rejected] for each in scored)
-        kept = sorted([each[-1] for each in scored if each])
+            self._scored.setdefault((steps.models[row], steps.ids[row]), self._paired[row])
+        kept = sorted(self._last_accepted() if rejected else self._scored.values())
         if self._silenced:
             self._pending.note_silenced(self._silenced)
         labelled = [event for row, event in self.found.items() if row not in rejected]
@@ -109,21 +113,21 @@ class Join:
         else:  # the worker's next tick does it
             self._replica.newly_waiting.append(key)
 
-    def _find_event(self, row: int, key: Key, stored: Pending | None) -> None:
+    def _attach(self, row: int, event: Pending) -> None:
+        """A label whose event came in an earlier batch."""
+        if event.window == self._window and self._places[row] - event.place > self._size:
+            return
         steps = self._decoded.steps
-        if key in self._scored:
-            self._pair(row, key)
-            if stored:
-                self._replaced.append(stored)
-        elif stored and (stored.window != self._window or self._reaches(row, stored.place)):
-            self.found[row], steps.verdicts[row] = stored, shortened(stored.verdict)
-            if not steps.features[row]:
-                steps.features[row], steps.digests[row] = stored.features, stored.digest
+        self.found[row], steps.verdicts[row] = event, shortened(event.verdict)
+        if not steps.features[row]:
+            steps.features[row], steps.digests[row] = event.features, event.digest
 
-    def _pair(self, row: int, key: Key) -> None:
+    def _pair(self, row: int, key: Key, stored: Pending | None) -> None:
         """A label whose event is in this batch. It has no verdict yet, so the fold finds that."""
-        steps, event_row = self._decoded.steps, self._scored[key][-1]
-        if not self._reaches(row, self._places[event_row]):
+        if stored:
+            self._replaced.append(stored)
+        steps, event_row = self._decoded.steps, self._scored[key]
+        if self._places[row] - self._places[event_row] > self._size:
             return
         del self._scored[key]
         self._paired[row] = event_row
@@ -133,8 +137,14 @@ class Join:
             steps.features[row] = steps.features[event_row]
             steps.digests[row] = steps.digests[event_row]
 
-    def _reaches(self, row: int, place: int) -> bool:
-        return self._places[row] - place <= self._size
+    def _last_accepted(self) -> Iterator[int]:
+        """For each id that was scored, its last row that was not refused."""
+        row: int | None
+        for row in self._scored.values():
+            while row is not None and row in self._decoded.rejected:
+                row = self._earlier.get(row)
+            if row is not None:
+                yield row
 
     def _first_rows_about_events(self) -> dict[Key, int]:
         """An event that is scored again, or labelled, is no longer met with silence."""

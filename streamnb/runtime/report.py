@@ -12,7 +12,7 @@ from msgspec import Struct
 from streamnb.core.outcomes import Rows
 from streamnb.events import Answer, Event, Outcome, Status
 from streamnb.log.records import Steps
-from streamnb.log.verdict import decode_verdict, is_long
+from streamnb.log.verdict import decode_verdict
 from streamnb.runtime.pending import Pending
 
 
@@ -66,16 +66,18 @@ class Report:
 
     def add_grades(self, steps: Steps, rows: Rows, found: Mapping[int, Pending]) -> None:
         """`found` has the pending events of the late labels, by row."""
-        now = time.time()
-        for row, verdict in compress(zip(count(), rows.graded), rows.graded):
+        now, graded = time.time(), self.graded
+        for row in compress(count(), rows.graded):
+            verdict, event = rows.graded[row], found.get(row)
             assert verdict
-            delay = 0.0 if rows.is_late[row] else None
-            if (event := found.get(row)) and event.verdict:
-                delay = now - event.time
-                if is_long(event.verdict):  # the log has only its likeliest classes
+            if event and event.verdict:
+                delay: float | None = now - event.time
+                if event.verdict != steps.verdicts[row]:  # the log has only its likeliest classes
                     verdict = decode_verdict(event.verdict)
+            else:
+                delay = 0.0 if rows.is_late[row] else None
             p = verdict.probabilities
-            self.graded.append(
+            graded.append(
                 Graded(
                     steps.models[row],
                     steps.ids[row],

@@ -21,6 +21,8 @@ from streamnb.store.pending_store import DUE, GONE, KEPT, PendingSegment, Pendin
 _SEGMENT_EVENTS, _SEGMENT_BYTES = 256, 128 * 1024  # a label by id reads its event's whole segment
 _SWEPT_EVENTS = 2000  # in one slice
 _decode_amendment = msgpack.Decoder(Amendment).decode
+_key_of = attrgetter("model", "id")
+_spelled = "\0".join  # a key as one string: neither name can hold a NUL
 
 
 class PendingEvents:
@@ -47,16 +49,17 @@ class PendingEvents:
         return +self._counts
 
     def find(self, keys: Iterable[Key]) -> dict[Key, Pending]:
-        numbers = self._numbers([_key(model, id) for model, id in keys])
-        found = (events for _, events in self._by_segment(numbers))
-        return {(event.model, event.id): event for events in found for event in events}
+        found: dict[Key, Pending] = {}
+        for _, events in self._by_segment(self._numbers(list(map(_spelled, keys)))):
+            found.update(zip(map(_key_of, events), events, strict=True))
+        return found
 
     def with_id(self, id: str) -> list[Pending]:
         found = self.find((model, id) for model in self.counts()).values()
         return [event for event in found if event.id == id]
 
     def have_expired(self, keys: Iterable[Key]) -> list[Key]:
-        return [(model, id) for model, id in keys if _key(model, id) in self._expired]
+        return [key for key in keys if _spelled(key) in self._expired]
 
     def due_by_place(self, window: str, place: int, most: int) -> list[Pending]:
         where = "window = ? AND due_place <= ? ORDER BY due_place LIMIT ?"
@@ -161,8 +164,7 @@ class PendingEvents:
         for event in events:
             states[event.number - first] = state
         if state == GONE:
-            for key, event in zip(_keys(events), events, strict=True):
-                self._index.drop(key, event.number)
+            self._index.drop(_keys(events), [event.number for event in events])
             self._counts.subtract(Counter([event.model for event in events]))
 
     def _due(self, firsts: list[int], when: str, until: float, most: int) -> list[Pending]:
@@ -189,16 +191,11 @@ class PendingEvents:
         kept = zip(segment.events, segment.states, strict=True)
         segment.events = [event if state else None for event, state in kept]
         segment.amendments = len(self._amendments)
-        keys = [_key(event.model, event.id) if event else "" for event in segment.events]
+        keys = [_spelled(_key_of(event)) if event else "" for event in segment.events]
         self._store.save_events(segment, keys)
         self._store.save_states(segment)
         return segment
 
 
-def _key(model: str, id: str) -> str:
-    """Neither name can hold a NUL."""
-    return f"{model}\0{id}"
-
-
 def _keys(events: Iterable[Pending]) -> list[str]:
-    return [_key(event.model, event.id) for event in events]
+    return list(map(_spelled, map(_key_of, events)))
