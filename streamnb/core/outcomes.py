@@ -87,6 +87,9 @@ class Rows:
         return taken
 
 
+_NO_ROWS = Rows(0)
+
+
 @dataclass(slots=True)
 class Ended:
     """A job that is over."""
@@ -99,7 +102,7 @@ class Ended:
 
 @dataclass(slots=True)
 class Outcomes:
-    rows: Rows = field(default_factory=lambda: Rows(0))
+    rows: Rows = _NO_ROWS  # unless the record has lessons
     changes: Changes = field(default_factory=Changes)
     waiting: list[Key] = field(default_factory=list)  # labels that began to wait
     given_up: list[Key] = field(default_factory=list)  # labels that never found their event

@@ -1,9 +1,11 @@
 """The histograms of durations, and their quantiles for the live page."""
 
-from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
 
-from prometheus_client import CollectorRegistry, Histogram, disable_created_metrics
+from prometheus_client import CollectorRegistry
 from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
@@ -11,62 +13,63 @@ _LATENCY = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 
 _DELAY = (1, 10, 60, 300, 1800, 3600, 4 * 3600, 86_400, 7 * 86_400)
 
 
-class _LabelDelays(Collector):
-    """A histogram that takes a batch at a time. prometheus_client's takes two locks for each."""
+class Histogram:
+    """One thread at a time adds to it. prometheus_client's takes two locks for each value."""
 
-    def __init__(self) -> None:
-        self._totals = [0] * len(_DELAY), 0, 0.0  # those within each bound, all, and their sum
+    def __init__(self, bounds: Sequence[float] = _LATENCY) -> None:
+        self._bounds, self._counts, self.total = bounds, [0] * (len(bounds) + 1), 0.0
 
-    def add(self, delays: Sequence[float]) -> None:
-        within, count, total = self._totals
-        ordered = sorted(delays)
-        within = [n + bisect_right(ordered, bound) for n, bound in zip(within, _DELAY, strict=True)]
-        positive = ordered[bisect_right(ordered, 0) :]  # the clock may have been set back
-        self._totals = within, count + len(ordered), total + sum(positive)
+    def add(self, seconds: float) -> None:
+        self._counts[bisect_left(self._bounds, seconds)] += 1
+        if seconds > 0:  # two clocks may differ, and one may be set back
+            self.total += seconds
 
-    def collect(self) -> Iterator[HistogramMetricFamily]:
-        within, count, total = self._totals
-        buckets = [
-            *zip((str(float(bound)) for bound in _DELAY), within, strict=True),
-            ("+Inf", count),
-        ]
-        help = "From an event to a label that came after it."
-        yield HistogramMetricFamily("streamnb_label_delay_seconds", help, buckets, total)
+    def within(self) -> list[int]:
+        """How many values lie within each bound, and then how many there are."""
+        return list(accumulate(self._counts))
+
+    def buckets(self) -> list[tuple[str, int]]:
+        names = [*(str(float(bound)) for bound in self._bounds), "+Inf"]
+        return list(zip(names, self.within(), strict=True))
 
 
-class Durations:
+class Durations(Collector):
     def __init__(self, registry: CollectorRegistry) -> None:
-        def histogram(name: str, help: str, bounds: Sequence[float], *labels: str) -> Histogram:
-            return Histogram(name, help, labels, "streamnb", registry=registry, buckets=bounds)
-
-        disable_created_metrics()  # type: ignore[no-untyped-call]
-        self._latency = histogram(
-            "latency_seconds", "From a request or a Kafka record to its answer.", _LATENCY, "door"
-        )
-        self._stage = histogram(
-            "stage_seconds", "The time that one batch spends in each stage.", _LATENCY, "stage"
-        )
-        self.label_delays = _LabelDelays()
-        registry.register(self.label_delays)
-        # Looking a series up by its labels costs more than observing.
-        self._listeners = {name: self._latency.labels(name) for name in ("http", "spamd", "kafka")}
-        self._stages: dict[str, Histogram] = {}
+        self.label_delays = Histogram(_DELAY)
+        self._listeners = {name: Histogram() for name in ("http", "spamd", "kafka")}
+        self._stages: dict[str, Histogram] = defaultdict(Histogram)
+        registry.register(self)
 
     def add_latency(self, listener: str, seconds: float) -> None:
-        self._listeners[listener].observe(max(seconds, 0))  # two machines' clocks may differ
+        self._listeners[listener].add(seconds)
 
-    def add_stages(self, seconds: Mapping[str, float]) -> None:
-        for stage, own in seconds.items():
-            if stage not in self._stages:
-                self._stages[stage] = self._stage.labels(stage)
-            self._stages[stage].observe(own)
+    def add_stages(self, batches: Iterable[Mapping[str, float]]) -> None:
+        for stages in batches:
+            for stage, seconds in stages.items():
+                self._stages[stage].add(seconds)
 
     def latencies(self) -> list[float]:
-        """How many of all listeners' answers have come within each bound, and then in all."""
-        [family] = self._latency.collect()
-        counts = [sample.value for sample in family.samples if "le" in sample.labels]
-        buckets = len(_LATENCY) + 1
-        return [sum(counts[at::buckets]) for at in range(buckets)]
+        """As `Histogram.within`, of all listeners together."""
+        return list(map(sum, zip(*map(Histogram.within, self._listeners.values()), strict=True)))
+
+    def collect(self) -> Iterator[HistogramMetricFamily]:
+        help = "From a request or a Kafka record to its answer."
+        yield _family("streamnb_latency_seconds", help, "door", self._listeners)
+        help = "The time that one batch spends in each stage."
+        yield _family("streamnb_stage_seconds", help, "stage", self._stages)
+        help, delays = "From an event to a label that came after it.", self.label_delays
+        yield HistogramMetricFamily(
+            "streamnb_label_delay_seconds", help, delays.buckets(), delays.total
+        )
+
+
+def _family(
+    name: str, help: str, label: str, series: Mapping[str, Histogram]
+) -> HistogramMetricFamily:
+    family = HistogramMetricFamily(name, help, labels=[label])
+    for value, histogram in list(series.items()):
+        family.add_metric([value], histogram.buckets(), histogram.total)
+    return family
 
 
 def quantile(within: Sequence[float], share: float) -> float | None:

@@ -126,7 +126,9 @@ class Monitor:
                 self.models[model].keep_scores(given)
 
     def _grade(self, report: Report) -> None:
-        self.durations.label_delays.add([g.delay for g in report.graded if g.delay is not None])
+        for each in report.graded:
+            if each.delay is not None:
+                self.durations.label_delays.add(each.delay)
         for model, all_graded in graded_by_model(report.graded).items():
             graded = without_echoes(all_graded, self._fold.models.get(model))
             rises = self._drift.rises(model, graded)

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import filterfalse
 from typing import Any, TypeVar
 
 from streamnb.errors import Rejected
 from streamnb.events import Answer, Event, Payload
 from streamnb.runtime.ports import Batch
-from streamnb.runtime.turns import Scorer, Turns
+from streamnb.runtime.turns import Turns
 from streamnb.runtime.worker import Worker
 
 T = TypeVar("T")
@@ -80,6 +81,12 @@ class Inbox:
                 self.wake()
             return not self._requests
 
+    def tell_observers(self) -> None:
+        """From any thread, before it reads what they keep."""
+        with self._turns.listeners_turn() as scorer:
+            if scorer:
+                scorer.tell()
+
     @contextmanager
     def resting(self, worker: Worker) -> Iterator[None]:
         """Around a wait for the disk, between two records: scoring goes on meanwhile."""
@@ -107,7 +114,7 @@ class Inbox:
         with _failing(taken):
             events = [request for request in taken if not request.call]
             # Scoring goes first and alone, so that it never waits for the log.
-            self._process(Scorer(worker).score, [r for r in events if not r.teaches])
+            self._process(partial(_score, worker), [r for r in events if not r.teaches])
             self._process(worker.process, [r for r in events if r.teaches])
             for request in taken:
                 if request.call:
@@ -151,6 +158,12 @@ class Inbox:
         for request in requests:
             request.future.set_result(answers[start : start + len(request.payloads)])
             start += len(request.payloads)
+
+
+def _score(worker: Worker, batches: list[Batch]) -> list[Answer]:
+    report = worker.score(batches)
+    worker.tell(report)
+    return report.answers
 
 
 def _call(request: _Request, function: Callable[[Worker], Any], worker: Worker) -> None:

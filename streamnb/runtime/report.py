@@ -1,7 +1,7 @@
-"""What one call of the worker tells whoever is watching."""
+"""What one call of the worker, or several, tell whoever is watching."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import compress, count
@@ -35,7 +35,7 @@ class Graded(Struct, gc=False):
 class Report:
     """With many workers, each lesson is in the reports of one of them."""
 
-    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # by stage
+    seconds: list[dict[str, float]] = field(default_factory=list)  # of each call, by stage
     outcomes: Counter[tuple[str, Outcome]] = field(default_factory=Counter)  # by model
     graded: list[Graded] = field(default_factory=list)
     too_late: Counter[str] = field(default_factory=Counter)  # by model: see `Worker.complete`
@@ -45,6 +45,17 @@ class Report:
     models: list[str] = field(default_factory=list)
     features: list[bytes] = field(default_factory=list)  # empty where it brought no content
     labels: list[str | None] = field(default_factory=list)
+
+    def add_scoring(self, other: "Report") -> None:
+        """Of a later call, which only scored."""
+        self.seconds += other.seconds
+        self.events += other.events
+        self.answers += other.answers
+        self.models += other.models
+        self.features += other.features
+        self.labels += other.labels
+        if other.outcomes:  # an id was reused
+            self.outcomes += other.outcomes
 
     def add_inputs(self, events: list[Event], steps: Steps) -> None:
         """Before the join, which gives labels the features of their events."""

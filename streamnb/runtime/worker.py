@@ -38,6 +38,7 @@ from streamnb.runtime.upkeep import Upkeep
 logger = logging.getLogger(__name__)
 
 _ANY_LENGTH = 2**31
+_STAGES = ("decode", "append", "walk", "commit")
 
 
 class Worker:
@@ -87,25 +88,26 @@ class Worker:
         self.rules.start()
         self.complete()
 
-    def process(self, batches: Sequence[Batch], teach: bool = True) -> list[Answer]:
-        """Steps 1 to 5. Returns an answer for each input, in order.
+    def process(self, batches: Sequence[Batch]) -> list[Answer]:
+        """Steps 1 to 5. Returns an answer for each input, in order."""
+        return self.report(batches).answers
 
-        Without `teach` no input may carry a label or a forget. The log is then not touched, so such
-        a call may be made while another one waits for the log.
-        """
-        return self.report(batches, teach).answers
-
-    def report(self, batches: Sequence[Batch], teach: bool = True) -> Report:
+    def report(self, batches: Sequence[Batch]) -> Report:
         """Process the batches, and return all that the observers are told of them."""
-        report, started = Report(), perf_counter()
-        for decoded in self.prepare(batches):
-            report.seconds["decode"] += perf_counter() - started
-            self._take(decoded, teach, report)
-            started = perf_counter()
-        self.replica.intake.commit()
-        report.seconds["commit"] += perf_counter() - started
-        self._tell(report)
+        report = self._process(batches, teach=True)
+        self.tell(report)
         return report
+
+    def score(self, batches: Sequence[Batch]) -> Report:
+        """No input may carry a label or a forget. The caller is to `tell` the report.
+
+        The log is not touched, so this may be called while another call waits for the log.
+        """
+        return self._process(batches, teach=False)
+
+    def tell(self, report: Report) -> None:
+        for observer in self.observers:
+            observer(report)
 
     def prepare(self, batches: Sequence[Batch]) -> Iterator[DecodedBatch]:
         """Step 1, which changes nothing."""
@@ -143,6 +145,17 @@ class Worker:
         if events or report.too_late:
             self._teach_pending(events, completions(events), report)
 
+    def _process(self, batches: Sequence[Batch], teach: bool) -> Report:
+        seconds, started = dict.fromkeys(_STAGES, 0.0), perf_counter()
+        report = Report([seconds])
+        for decoded in self.prepare(batches):
+            seconds["decode"] += perf_counter() - started
+            self._take(decoded, teach, report)
+            started = perf_counter()
+        self.replica.intake.commit()
+        seconds["commit"] += perf_counter() - started
+        return report
+
     def _take(self, decoded: DecodedBatch, teach: bool, report: Report) -> None:
         """Steps 2 to 4."""
         started, appended = perf_counter(), self.replica.append_seconds
@@ -157,9 +170,10 @@ class Worker:
         report.answers += answers
         report.add_grades(decoded.steps, rows, join.found)
         appending = self.replica.append_seconds - appended
-        report.seconds["append"] += appending
-        report.seconds["walk"] += answered - started - appending
-        report.seconds["commit"] += perf_counter() - answered
+        [seconds] = report.seconds
+        seconds["append"] += appending
+        seconds["walk"] += answered - started - appending
+        seconds["commit"] += perf_counter() - answered
 
     def _teach_inputs(self, decoded: DecodedBatch, join: Join, teach: bool, report: Report) -> Rows:
         """With the lessons of silence that fall due among them. Returns a row for each input."""
@@ -215,7 +229,7 @@ class Worker:
             report.add_outcomes(steps, rows)
             report.add_grades(steps, rows, dict(enumerate(events)))
         self.replica.intake.commit()
-        self._tell(report)
+        self.tell(report)
 
     def _say_what_freezes(self, limit: int) -> None:
         for name, named in self.fold.models.items():
@@ -226,7 +240,3 @@ class Worker:
                     "its oldest %s lessons, which then cannot be corrected or taken back",
                     *(f"{limit:,}", name, f"{held + 1 - limit:,}"),
                 )
-
-    def _tell(self, report: Report) -> None:
-        for observer in self.observers:
-            observer(report)

@@ -42,6 +42,10 @@ class Gateway:
         """Returns when all that the payloads caused is durable."""
         return await self._ask(lambda: self._inbox.submit(listener, payloads), seconds)
 
+    async def tell_observers(self) -> None:
+        """So that what a route reads has all the events that were answered."""
+        self._inbox.tell_observers()
+
     async def call(
         self, function: Callable[[Worker], T], seconds: float, teaches: bool = False
     ) -> T:

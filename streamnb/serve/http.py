@@ -5,7 +5,7 @@ from functools import cache, partial
 from time import perf_counter
 from typing import Any
 
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic_core import to_json
@@ -84,7 +84,7 @@ def create_app(gateway: Gateway, routers: Sequence[APIRouter] = ()) -> FastAPI:
         return refusal("not_found", "no such route; /openapi.json lists them")
 
     for router in (accounting.router(gateway), changes.router(gateway), *routers):
-        app.include_router(router)
+        app.include_router(router, dependencies=[Depends(gateway.tell_observers)])
     app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
     app.add_middleware(Guard, settings=gateway.settings.http)
     return app

@@ -144,7 +144,7 @@ def observe(worker):
         ledger = (named.ledger.head, named.lessons, dict(+named.sources), named.overridden())
         counts[name] = (named.version, learners, ledger)
     probes = [probe | {"model": name} for name in fold.models for probe in PROBES]
-    for answer in worker.worker.process([worker.batch(*probes)], teach=False):
+    for answer in worker.worker.score([worker.batch(*probes)]).answers:
         scores += [answer["probabilities"][name] for name in sorted(answer["probabilities"])]
     exact = (counts, len(fold.jobs), sorted(fold.waiting), fold.unmatched)
     return json.loads(json.dumps(exact)), scores

@@ -60,3 +60,22 @@ def test_a_failure_on_the_callers_thread_ends_the_worker(resting):
     assert inbox.score_here() and isinstance(question.exception(0), Stopped)
     assert isinstance(served.exception(120), sqlite3.OperationalError) and not inbox.score_here()
     worker.replica.intake.db.execute("PRAGMA query_only = OFF")
+
+
+def test_observers_hear_of_every_scan_before_they_are_read_and_when_the_rest_ends(resting):
+    worker, inbox, served = resting
+    heard = []
+    worker.observers.append(lambda report: heard.append(len(report.answers)))
+
+    def scan(times):
+        for _ in range(times):
+            inbox.submit("test", QUESTION)
+            assert inbox.score_here()
+
+    scan(40)
+    assert heard == [32]
+    inbox.tell_observers()
+    scan(3)
+    inbox.wake()
+    served.result(120)
+    assert heard == [32, 8, 3]
