@@ -59,7 +59,7 @@ class PendingEvents(Protocol):
     def with_id(self, id: str) -> list[Pending]: ...
 
     def have_expired(self, keys: Iterable[Key]) -> list[Key]:
-        """Those that left their window without a label, as far as this process remembers."""
+        """Those that left their window without a label, among the last million that did."""
 
     def without_source(self, models: Collection[str] | None) -> int:
         """How many events of format 1 there are, which did not keep their source."""

@@ -19,7 +19,7 @@ from streamnb.serve.http_server import http_server
 from streamnb.serve.listen import BACKLOG, listen_tcp, listen_unix
 from streamnb.serve.spamd.server import SpamdServer
 
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.1
 
 
 @contextmanager

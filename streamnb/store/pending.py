@@ -30,7 +30,8 @@ class PendingEvents:
 
     def __init__(self, store: PendingStore) -> None:
         self._store, self._db = store, store.db
-        self._index, self._counts, self._expired = IdIndex(IndexFacts()), Counter[str](), Expired()
+        self._index, self._counts = IdIndex(IndexFacts()), Counter[str]()
+        self._expired = Expired(self._db)
         self._next = 0  # the number of the next event
         for first, keys, states in store.contents():
             live = list(compress(keys, states))
@@ -59,7 +60,8 @@ class PendingEvents:
         return [event for event in found if event.id == id]
 
     def have_expired(self, keys: Iterable[Key]) -> list[Key]:
-        return [key for key in keys if _spelled(key) in self._expired]
+        keys = list(keys)
+        return list(compress(keys, self._expired.holds(list(map(_spelled, keys)))))
 
     def due_by_place(self, window: str, place: int, most: int) -> list[Pending]:
         where = "window = ? AND due_place <= ? ORDER BY due_place LIMIT ?"

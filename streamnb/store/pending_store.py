@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from msgspec import msgpack
 
 from streamnb.runtime.pending import Pending
+from streamnb.store import expired
 from streamnb.store.erasable import ErasableTable, Shape
 
 GONE, KEPT, DUE = range(3)  # an event's state. One that is due is yet to be confirmed.
@@ -33,6 +34,7 @@ SCHEMA = (
         WHERE due_place IS NOT NULL""",
     "CREATE INDEX pending_by_due_time ON pending_states (due_time) WHERE due_time IS NOT NULL",
     "CREATE TABLE pending_amendments (number INTEGER PRIMARY KEY, amendment BLOB)",
+    expired.SCHEMA,
 )
 _CACHE_BYTES = 8 * 2**20
 _EVENT_BYTES = 500  # in memory, beside what it takes on the disk

@@ -27,7 +27,7 @@ from streamnb.store.lock import InUse, hand_over, locked
 PROGRESS, RESULT, ERROR = "progress", "result", "error"
 _FOLDER, _ENDING = "requests", ".socket"
 _START_SECONDS = 120  # for the worker to start on a request; it may be compiling
-_POLL_SECONDS = 0.03
+_POLL_SECONDS = 0.1
 _LONGEST_ADDRESS = 100
 
 
@@ -60,7 +60,7 @@ def call_worker(directory: Path, seconds: float = _START_SECONDS) -> Channel | N
             with _address(path) as address:
                 listener.bind(address)
             listener.listen()
-            listener.settimeout(_POLL_SECONDS * 3)
+            listener.settimeout(_POLL_SECONDS)
             path.chmod(0o666)  # the worker may be another user's, and the directory guards it
             path = path.rename(path.with_suffix(_ENDING))
             while time.monotonic() < deadline:

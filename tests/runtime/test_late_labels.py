@@ -65,6 +65,15 @@ def test_a_label_that_comes_too_late_is_told_from_one_that_comes_early(start, ca
     assert (worker.inspect()["late_labels"], worker.inspect()["waiting_labels"]) == (2, 3)
 
 
+def test_a_label_is_known_to_be_too_late_although_its_event_expired_in_an_earlier_run(start):
+    worker = start(limits={"pending_events": 5})
+    for first in range(0, 1200, 300):
+        worker.send(*[{"id": id, "text": "a"} for id in range(first, first + 300)])
+        worker.restart()
+    worker.send(*[label(id, "ham") for id in ("0", "700", "1100", "early")])
+    assert worker.reports[-1].too_late == {"default": 3}
+
+
 def test_a_run_says_at_its_end_how_many_came_too_late(tmp_path):
     said = streamnb("run", stdin=lines(apart(30)), state=tmp_path, limits__pending_events=9).stderr
     assert "labels too late for limits.pending_events 120" in said

@@ -18,7 +18,7 @@ from streamnb.transport.kafka.clients import PASSING, Clients, explain
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
-SLICE_SECONDS = 0.05
+SLICE_SECONDS = 0.1
 FIRST_CONTACT_SECONDS = 20.0  # where nothing depends on us yet, a wrong address should fail soon
 _GRACE_SECONDS = 3.0
 
