@@ -86,7 +86,7 @@ class Worker:
             self.replica.submit(SetLimits(limits))
             self.replica.intake.commit()
         self.rules.start()
-        self.complete()
+        self.complete(are_new=False)
 
     def process(self, batches: Sequence[Batch]) -> list[Answer]:
         """Steps 1 to 5. Returns an answer for each input, in order."""
@@ -134,13 +134,16 @@ class Worker:
         for ticker in self.tickers:
             ticker()
 
-    def complete(self) -> None:
-        """Supply pending events to the labels that began to wait, on this worker or another."""
+    def complete(self, are_new: bool = True) -> None:
+        """Supply pending events to the labels that began to wait, on this worker or another.
+
+        At the start they are not new: those that came too late were counted then.
+        """
         began, self.replica.newly_waiting = self.replica.newly_waiting, []
         if not (waiting := set(filter(self.fold.waiting.__contains__, began))):
             return
         found = self.replica.intake.pending.find(waiting)
-        report = Report(too_late=self.too_late.among(waiting - found.keys()))
+        report = Report(too_late=self.too_late.among(waiting - found.keys() if are_new else ()))
         events = sorted(found.values(), key=lambda event: event.number)
         if events or report.too_late:
             self._teach_pending(events, completions(events), report)
