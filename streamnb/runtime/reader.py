@@ -2,9 +2,10 @@
 
 A process with threads cannot safely fork. So a *forker* is forked before there are any, and it
 forks the readers when they are needed: they share the memory of all that was imported. A portion
-and its result travel in a file in memory, so that neither side ever waits to write.
+and its result travel in a file in memory, so that neither side ever waits to write. The files are
+used again, since new pages cost more than all the copying.
 
-    the worker sends    a portion's file
+    the worker sends    a portion's size, with its file
     the reader sends    its process id, once it is ready; and then for each portion the size of the
                         result, which it has written over the portion, or DECLINED
 """
@@ -30,7 +31,7 @@ from streamnb.runtime.warm_up import warm_up_reading
 HUNG_SECONDS = 5.0  # after which a reader has hung
 _ENCODER_SECONDS = 60.0  # more, to load and to run an encoder, which may be a large one
 _DECLINED = -1  # the reader cannot load an encoder that the worker has loaded
-_SENT = ("id", "text", "mail", "mail_base64", "features")  # of an event
+_KEPT_BYTES = 2**20  # of a file that waits for its next portion
 
 
 class ReaderLost(Exception):
@@ -54,6 +55,7 @@ class Reader:
             socket.send_fds(forker, [b"."], [readers_end.fileno()])
         self.pid = 0  # until it is ready
         self.tasks: deque[Task] = deque()
+        self._spare_files: list[int] = []
 
     def is_ready(self, seconds: float = 0) -> bool:
         if not self.pid and self._has(select.POLLIN, seconds):
@@ -61,10 +63,10 @@ class Reader:
         return self.pid > 0
 
     def give(self, number: int, portion: Portion) -> None:
-        file = os.memfd_create("streamnb")
+        file = self._spare_files.pop() if self._spare_files else os.memfd_create("streamnb")
         try:
-            os.pwrite(file, _packed_portion(portion), 0)
-            socket.send_fds(self._socket, [b"."], [file])
+            size = os.pwrite(file, _packed_portion(portion), 0)
+            socket.send_fds(self._socket, [b"%d" % size], [file])
         except OSError:
             os.close(file)
             raise
@@ -80,8 +82,9 @@ class Reader:
             raise ReaderLost
         size = self._receive()
         content = read_portion(portion) if size == _DECLINED else _content(os.pread(file, size, 0))
+        os.ftruncate(file, _KEPT_BYTES)
         self.tasks.popleft()
-        os.close(file)
+        self._spare_files.append(file)
         return number, content
 
     def end(self) -> None:
@@ -92,6 +95,8 @@ class Reader:
         self._socket.close()
         for task in self.tasks:
             os.close(task.file)
+        while self._spare_files:
+            os.close(self._spare_files.pop())
 
     def _receive(self) -> int:
         message = self._socket.recv(32)
@@ -144,15 +149,23 @@ def _only_open_file(worker: socket.socket) -> socket.socket:
 def _run_reader(worker: socket.socket) -> None:
     warm_up_reading()
     worker.send(b"%d" % os.getpid())
-    while (file := _next_file(worker)) is not None:
-        with open(file, "rb", buffering=0) as shared:
-            portion = _portion(shared.readall())
-            signal.alarm(int(3 * _seconds_for(portion)) + 1)  # which ends it, if the worker cannot
-            size = _DECLINED
-            if _can_read(portion):
-                size = os.pwrite(file, _packed_content(read_portion(portion)), 0)
-            signal.alarm(0)
-        worker.send(b"%d" % size)
+    while True:
+        size, files, _, _ = socket.recv_fds(worker, 32, 1)
+        if not files:  # the worker has gone
+            return
+        worker.send(b"%d" % _answer(files[0], int(size)))
+        os.close(files[0])
+
+
+def _answer(file: int, size: int) -> int:
+    """Write the result over the portion, and return its size."""
+    portion = _portion(os.pread(file, size, 0))
+    signal.alarm(int(3 * _seconds_for(portion)) + 1)  # which ends it, if the worker cannot
+    size = _DECLINED
+    if _can_read(portion):
+        size = os.pwrite(file, _packed_content(read_portion(portion)), 0)
+    signal.alarm(0)
+    return size
 
 
 def _next_file(sender: socket.socket) -> int | None:
@@ -186,11 +199,11 @@ def _portion(packed: bytes) -> Portion:
     events, styles, encoders = msgpack.decode(
         packed, type=tuple[list[Any], list[Style], dict[int, list[Encoder]]]
     )
-    return Portion(list(map(_event, events)), styles, encoders)
-
-
-def _event(values: list[Any]) -> Event:
-    return Event(**dict(zip(_SENT, values, strict=True)))
+    events = [
+        Event(id=id, text=text, mail=mail, mail_base64=mail_base64, features=features)
+        for id, text, mail, mail_base64, features in events
+    ]
+    return Portion(events, styles, encoders)
 
 
 def _packed_content(content: Content) -> bytes:

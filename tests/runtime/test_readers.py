@@ -65,3 +65,10 @@ def test_a_message_that_ends_its_reader_is_a_dead_letter(start, reading, word, m
     assert isinstance(letter, DeadLetter) and "its reader died or hung" in letter.reason
     alone.send(*EVENTS)
     assert reading.digest() == alone.digest()
+
+
+def test_a_reader_keeps_only_a_few_small_files_between_batches(reading):
+    reading.send(*EVENTS[:150], {"mail": "\n" + "long " * 10**6}, *EVENTS[150:])
+    reading.send(*EVENTS)
+    sizes = [os.fstat(file).st_size for file in reading.reader._spare_files]
+    assert 0 < len(sizes) <= 3 and max(sizes) <= 2**20
