@@ -14,7 +14,7 @@ from streamnb.transport.files.mail import MailInput
 from streamnb.transport.files.mapped import MappedFile
 from streamnb.transport.files.places import NOWHERE
 from streamnb.transport.files.quoted_numbers import QuotedNumbers
-from streamnb.transport.files.source import Source
+from streamnb.transport.files.source import BLOCK, HEAD, Source
 from streamnb.transport.files.table import read_table
 
 
@@ -61,7 +61,8 @@ class FileInput:
             case "jsonl":
                 if options.named_columns() or options.encoding != "utf-8":
                     self.notes.add("read as JSON Lines in UTF-8; the flags for tables are unused")
-                lines = read_jsonl(source.blocks(), size, {} if mapped else options.given(), limits)
+                blocks = source.blocks(min(size * HEAD, BLOCK))  # little, to look at one event
+                lines = read_jsonl(blocks, size, {} if mapped else options.given(), limits)
                 return self._noting_numbers(map(mapped.of_lines, lines) if mapped else lines)
             case "csv":
                 return read_table(source, size, options, limits, self.notes, mapped)
