@@ -42,11 +42,14 @@ def addresses(value: str) -> Iterator[str]:
 def organisation(host: str) -> str:
     """The domain that its owner registered: bank.co.uk, for mail.bank.co.uk or an address there."""
     host = host.rpartition("@")[2].lower().strip(".")
-    return (_suffixes().privatesuffix(host) or host) if host.count(".") > 1 else host
+    if host.count(".") < 2:
+        return host
+    return _suffixes(with_punycode="xn--" in host).privatesuffix(host) or host
 
 
 @cache
-def _suffixes() -> "PublicSuffixList":
+def _suffixes(with_punycode: bool) -> "PublicSuffixList":
+    """Few hosts need punycode, and with it the list takes three times as long to load."""
     from publicsuffixlist import PublicSuffixList
 
-    return PublicSuffixList()
+    return PublicSuffixList(accept_encoded_idn=with_punycode)

@@ -1,5 +1,6 @@
 import pytest
 
+from streamnb.features.addresses import organisation
 from streamnb.features.mail import FIELDS, read_mail
 from streamnb.features.sender import identity_of, read_sender
 from streamnb.readings import Proof
@@ -70,3 +71,8 @@ def test_a_name_is_the_same_however_it_is_spelled(value):
 @pytest.mark.parametrize("name", ['"<ann@one.example>"', "=?utf-8?q?=3Cann=40one.example=3E?="])
 def test_an_address_in_the_name_is_no_address(name):
     assert read_sender(f"From: {name} <x@evil.example>\n\n".encode()).address == "x@evil.example"
+
+
+@pytest.mark.parametrize("domain", ["bank.co.uk", "bank.公司.cn", "bank.xn--55qx5d.cn"])
+def test_a_public_suffix_is_known_in_each_spelling(domain):
+    assert organisation(f"ann@mail.{domain}") == domain
