@@ -19,7 +19,7 @@ from streamnb.packing import CATEGORY, NUMBER, TAGS, TEXT, VECTOR, Field, pack_h
 from streamnb.readings import APART, DERIVED, IDENTITY, LETTERS, PAIRS
 
 LETTER_CHARACTERS = 160  # at the start of a text, which are read letter by letter too
-_TOKENIZED_AT_ONCE = 20_000  # characters, which then stay in the processor's cache
+_TOKENIZED_AT_ONCE = 50_000  # characters, which then stay in the processor's cache
 
 Terms = list[tuple[int, str]]
 _Packer = Callable[[Mapping[str, Any]], bytes]

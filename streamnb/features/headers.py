@@ -1,8 +1,7 @@
 """The header of a message or part, unfolded and sorted by what its lines are for."""
 
-from typing import NamedTuple
-
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from streamnb.features.names import hashed, lower, slot_of, table_of
@@ -47,9 +46,10 @@ _GROUP_OF_START = {
 _STARTS = table_of({start: group + 1 for start, group in _GROUP_OF_START.items()})
 
 
-class Head(NamedTuple):
+class Head(Struct):
     groups: list[str]  # with bytes that are not UTF-8 escaped
     is_plain: bool  # nothing in it is encoded
+    has_checks: bool  # a line of RECEIVED may be no Received line
     end: int  # where the body starts
 
 
@@ -59,7 +59,10 @@ def read_head(raw: bytes, start: int, end: int, limit: int) -> Head:
     lines, text = np.empty((size // 2 + 1, 4), np.int32), np.empty(3 * size + 16, np.uint8)
     message = np.frombuffer(raw, np.uint8, end)
     length, is_plain, body = _sort(message, start, start + size, _STARTS, lines, text)
-    return Head(str(text.data[:length], "utf-8", "surrogateescape").split("\0"), is_plain, body)
+    groups = text[:length].tobytes().decode("utf-8", "surrogateescape").split("\0")
+    trace = groups[RECEIVED]
+    has_checks = bool(trace) and trace.count("Received:") != trace.count("\n") + 1
+    return Head(groups, is_plain, has_checks, body)
 
 
 @inner

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Collection
 from itertools import islice
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from streamnb.features import marks, mime, quotes
 from streamnb.features.blobs import without_blobs
 from streamnb.features.charsets import decode, header_text
 from streamnb.features.headers import RECEIVED, SENDER, SUBJECT
 from streamnb.features.markup import PADDING, read_html
-from streamnb.features.sender import Sender, has_checks, sender_of
+from streamnb.features.sender import Sender, sender_of
 from streamnb.features.spelling import visible
 
 FIELD_CHARACTERS = 4000
@@ -37,7 +38,7 @@ _STRETCH = f"[^{_NO_LETTER}].{{0,{PADDING}}}"
 _WORDS = re.compile(f"{_STRETCH}(?:[{_NO_LETTER}]{{0,{PADDING}}}+{_STRETCH}){{0,20}}+", re.DOTALL)
 
 
-class Message(NamedTuple):
+class Message(Struct):
     texts: list[str]  # of each of FIELDS, but of the last only if there is any
     quoted: str  # these two are set apart from the body, if that was asked for
     signature: str
@@ -89,7 +90,7 @@ def _header_fields(parts: list[mime.Part], sender: Sender, charset: str) -> list
     """The texts of FIELDS before the body."""
     head = parts[0].head
     fields = head.groups[:_BODY]
-    if has_checks(fields[RECEIVED]):  # only the receiving server's count, and they are never cut
+    if head.has_checks:  # only the receiving server's count, and they are never cut
         fields[RECEIVED] = _CHECK.sub("", fields[RECEIVED]).rstrip("\n")
         results = dict.fromkeys(f"{result.method}:{result.outcome}" for result in sender.results)
         fields[SENDER] = "\n".join(filter(None, [*results, fields[SENDER]]))

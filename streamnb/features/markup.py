@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.features import looks, tags
+from streamnb.features.characters import IS_LETTER, code_points
 from streamnb.features.lines import QUOTE_MARK, SIGNATURE_MARK
 from streamnb.features.looks import BACKGROUND, COLOUR, ELEMENT, HIDES, KIND, SHOWS
 from streamnb.features.names import hashed, slot_of, table_of
 from streamnb.features.spelling import INVISIBLE
 from streamnb.features.tags import END, LOOK, START, text_of
-from streamnb.features.tokens import IS_LETTER, code_points
 from streamnb.jit import Ints, Words, inner, kernel, signed
 
 Small = NDArray[np.int32]

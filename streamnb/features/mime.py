@@ -6,8 +6,9 @@ A part is a range of the message's bytes, so an attachment is passed over withou
 import binascii
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
+
+from msgspec import Struct
 
 from streamnb.features.charsets import decode, from_base64, header_text
 from streamnb.features.containers import Opener, format_of
@@ -25,10 +26,11 @@ _MESSAGES = ("message/rfc822", "message/global")
 
 CHARSET = re.compile(r"charset\s{0,8}=[\s\"']{0,8}([\w.:-]{1,40})", re.IGNORECASE | re.ASCII)
 _AFTER_BOUNDARY = re.compile(rb"--|[ \t\r]{0,200}+(?:\n|\Z)")
+_BLANK_AFTER_EQUALS = re.compile(rb"=[ \t]")
 _PARAMETER = re.compile(r';\s*+([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)|([^;]*+))')
 
 
-class Part(NamedTuple):
+class Part(Struct):
     head: Head
     kind: str  # as it is declared
     format: str  # the type by which it is read
@@ -87,7 +89,7 @@ def parts(
             opener = opener or Opener()
             if inside := opener.open(format, part.content, part.charset()):
                 waiting += [(entity, 0, len(entity), "text/plain") for entity in reversed(inside)]
-                part = part._replace(body=part.body[:0])
+                part.body = part.body[:0]
         found.append(part)
     return found
 
@@ -125,7 +127,7 @@ def _decoded(body: bytes, transfer: str) -> bytes:
     if transfer.startswith("base64"):
         return from_base64(body)
     if transfer.startswith("quoted"):
-        if b"= " in body or b"=\t" in body:  # blanks at the end of a line came on the way
+        if _BLANK_AFTER_EQUALS.search(body):  # blanks at the end of a line came on the way
             body = b"\r\n".join(map(bytes.rstrip, body.split(b"\n", _QUOTED_LINES)))
         return binascii.a2b_qp(body)
     return body

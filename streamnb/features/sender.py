@@ -4,7 +4,8 @@ import re
 import zlib
 from functools import lru_cache
 from hashlib import blake2b
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from streamnb.features.addresses import mailbox, organisation
 from streamnb.features.authentication import Result, own_results, passed_domains, proof_of
@@ -25,7 +26,7 @@ _OPEN_TO_ALL = re.compile(
 )
 
 
-class Sender(NamedTuple):
+class Sender(Struct):
     name: str
     address: str  # in lower case
     results: list[Result]  # of the receiving server
@@ -44,8 +45,7 @@ def read_sender(raw: bytes) -> Sender:
 def sender_of(head: Head, charset: str = "") -> Sender:
     found = _FROM.search(head.groups[SENDER])
     name, address, domain, origin = _author(found[1][:_FROM_CHARACTERS] if found else "", charset)
-    trace = head.groups[RECEIVED]
-    results = own_results(trace.split("\n")) if has_checks(trace) else []
+    results = own_results(head.groups[RECEIVED].split("\n")) if head.has_checks else []
     proof = proof_of(results, domain)
     if proof is Proof.FAILED:
         relays, listed = passed_domains(results), _LIST.search(head.groups[OTHERS])
@@ -62,11 +62,6 @@ def _author(value: str, charset: str) -> tuple[str, str, str, str]:
         name, address = header_text(name, charset), header_text(address, charset)
     domain = organisation(address)
     return name, address, domain, address if _OPEN_TO_ALL.fullmatch(domain) else domain
-
-
-def has_checks(trace: str) -> bool:
-    """Whether any of these lines may be no Received line."""
-    return bool(trace) and trace.count("Received:") != trace.count("\n") + 1
 
 
 def identity_of(sender: Sender) -> bytes:

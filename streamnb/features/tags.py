@@ -1,8 +1,9 @@
 """Where a page's tags are, in one linear pass. A tree would cost far more."""
 
-from typing import NamedTuple
+from codecs import utf_32_le_decode
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from streamnb.features.looks import ATTRIBUTES
@@ -26,7 +27,7 @@ _NAMES = table_of(
 )
 
 
-class Tags(NamedTuple):
+class Tags(Struct):
     rows: NDArray[np.int32]
     kinds: list[str]  # the different ones, as `looks_of` takes them, from FIRST_LOOK on
     sheet: str  # what its style elements hold
@@ -46,7 +47,7 @@ def find_tags(text: str, page: Words, characters: int, looks: int) -> Tags:
 
 
 def text_of(characters: Words, length: int) -> str:
-    return str(characters[:length].data, "utf-32-le")
+    return utf_32_le_decode(characters[:length].tobytes())[0]
 
 
 @inner

@@ -23,17 +23,17 @@ def texts_of(event: Event, sets_apart: bool) -> Texts:
     if event.mail_base64 is None and event.mail is None:
         return (), [], None
     raw = event.mail_base64 or (event.mail or "").encode()
-    texts, quoted, signature, sender = mail.read_message(raw, event.mail is not None, sets_apart)
-    names = mail.FIELDS[: len(texts)]
-    if quoted:
-        names, texts = (*names, "body" + QUOTED), [*texts, quoted]
-    if signature:
-        names, texts = (*names, "body" + SIGNATURE), [*texts, signature]
+    message = mail.read_message(raw, event.mail is not None, sets_apart)
+    names, texts = mail.FIELDS[: len(message.texts)], message.texts
+    if message.quoted:
+        names, texts = (*names, "body" + QUOTED), [*texts, message.quoted]
+    if message.signature:
+        names, texts = (*names, "body" + SIGNATURE), [*texts, message.signature]
     most = 2 * mail.FIELD_CHARACTERS  # which only normalising can take a field past
     return (
         names,
         [text.lower() if text.isascii() else normalise(text)[:most] for text in texts],
-        sender,
+        message.sender,
     )
 
 

@@ -1,54 +1,41 @@
 """From text to 32-bit tokens, for a whole batch of texts in one compiled pass."""
 
 import math
-import re
 import struct
-import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from streamnb.features.characters import (
+    GAP,
+    KINDS,
+    LETTER,
+    SIGN,
+    SYLLABLE,
+    SYLLABLES,
+    Kinds,
+    code_points,
+    kind_of,
+)
 from streamnb.features.spelling import normalise as normalise
 from streamnb.jit import Ints, Words, inner, kernel, signed, times
 
-Kinds = NDArray[np.uint8]
-
 # What to make of a text. With TAGGED, every line is `name: value`, and its words bear the name.
+# A plan for PAIRS is the only one, or it comes right after that for the PIECES of its text.
 WORDS, TAGGED, PIECES, PAIRS, LETTERS = range(5)
-ONCE = 8  # added to any of them, and always to PIECES: a token counts once in a text
+ONCE = 8  # added to any of them: a token counts once in a text
 AGAIN = 16  # added to any of them: read the text of the plan before, not the next one
 # A field's key, what to make of its text, how much of it to read, and bits to flip in its tokens
 PLAN = struct.Struct("<4I")
 
-_GAP, _LETTER, _SYLLABLE, _SIGN = range(4)
 _NEWLINE, _SPACE, _ZERO, _NINE, _COLON = b"\n 09:"
 _STEM = 4  # characters
 _SPARE = 2  # a text has at most so many more tokens than characters
 _READINGS = 3  # of one text, at most
+_FEWEST_SLOTS = 4096  # of `seen`, so that the tokens of a short text seldom meet there
 _MASK = 0xFFFFFFFF
 _PRIME = 0x100000001B3  # FNV-1a's
-_SYLLABLES = re.compile(  # the letters of scripts in which spaces do not mark each word
-    "[\u1100-\u11ff\u3005\u3040-\u30ff\u3130-\u318f\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
-    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\ua9e0-\ua9ff\uaa60-\uaadf"  # Thai, Lao, Myanmar, Khmer
-    "\u1950-\u19df\u1a00-\u1aaf\u1b00-\u1b7f\ua980-\ua9df"  # Tai, Buginese, Balinese, Javanese
-    "\u3100-\u312f\u31a0-\u31bf\u31f0-\u31ff\ua000-\ua48f]"  # Bopomofo, small kana, Yi
-)
-
-
-def _character_kinds() -> Kinds:
-    plane = np.arange(0x10000, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
-    by_category = dict.fromkeys("LMN", _LETTER) | dict.fromkeys("PS", _SIGN)
-    kinds = np.array([by_category.get(unicodedata.category(c)[0], _GAP) for c in plane], np.uint8)
-    syllables = np.array([match.start() for match in _SYLLABLES.finditer(plane)])
-    kinds[syllables[kinds[syllables] == _LETTER]] = _SYLLABLE
-    kinds[ord("_")] = _LETTER
-    return kinds
-
-
-_KINDS = _character_kinds()
-IS_LETTER = np.isin(_KINDS, (_LETTER, _SYLLABLE))  # for the first 65,536 characters
 
 
 def tokenize(texts: Sequence[str], plans: bytes) -> tuple[bytes, list[int]]:
@@ -76,36 +63,28 @@ def _whole_words(text: str, start: int, end: int) -> tuple[int, int]:
 
     def inside(at: int) -> bool:
         pair = text[at - 1 : at + 1]
-        return len(pair) == 2 and pair.isalnum() and not _SYLLABLES.search(pair)
+        return len(pair) == 2 and pair.isalnum() and not SYLLABLES.search(pair)
 
     first = next((at for at in range(start, start - 30, -1) if not inside(at)), start)
     return first, next((at for at in range(end, end + 30) if not inside(at)), end)
 
 
-def code_points(text: str) -> Words:
-    return np.array([text]).view(np.uint32)[: len(text)]  # faster than encoding it
-
-
 def _run(texts: Sequence[str], plans: bytes, with_spans: bool) -> tuple[Words, Ints, Ints]:
     lengths = list(map(len, texts))
-    characters = code_points("".join(texts))
+    characters, longest = code_points("".join(texts)), max(lengths)
     steps = np.frombuffer(plans, np.uint32).reshape(-1, 4)
-    tokens = np.empty(_READINGS * len(characters) + (_SPARE + 1) * len(steps), np.uint32)
-    spans = np.empty((len(tokens) if with_spans else 0, 4), np.int64)
-    seen = np.zeros(2 << (max(lengths) + _SPARE).bit_length(), np.int64)
+    room = _READINGS * len(characters) + (_SPARE + 1) * len(steps)
+    tokens = np.empty(room + longest, np.uint32)  # at its end, pairs wait for their turn
+    spans = np.empty((len(tokens), 4) if with_spans else (0, 0), np.int64)
+    seen = np.zeros(max(2 << (longest + _SPARE).bit_length(), _FEWEST_SLOTS), np.int64)
     ends = np.empty(len(steps), np.int64)
-    _tokenize(characters, np.array(lengths), steps, _KINDS, seen, tokens, spans, ends)
+    _tokenize(characters, np.array(lengths), steps, KINDS, seen, tokens, spans, ends)
     return tokens, ends, spans
 
 
 class _Sink(NamedTuple):
-    """Where one text's tokens go. Those that it has are the entries of `seen` that bear `stamp`."""
-
     tokens: Words
-    spans: Ints
-    seen: Ints
-    stamp: int
-    once: bool
+    spans: Ints  # empty, unless they are wanted
 
 
 @inner
@@ -118,25 +97,34 @@ def _at(text: Words, at: int) -> int:
 def _emit(sink: _Sink, out: int, state: int, span: tuple[int, int, int, int]) -> int:
     """Write the token for a 64-bit hash state at `out`. Returns where the next one goes."""
     state = times(state ^ (state >> 32 & _MASK), 0x2545F4914F6CDD1D)
-    token = state >> 32 & _MASK
-    is_new = True
-    if sink.once:  # with as few branches as can be, since the processor cannot foresee them
-        seen, entry = sink.seen, sink.stamp << 32 | token
-        slot = np.uint64(token & (len(seen) - 1))
-        while np.uint64((seen[slot] ^ entry) - 1) < np.uint64(_MASK):  # another of this text's
-            slot = np.uint64((signed(slot) + 1) & (len(seen) - 1))
-        is_new, seen[slot] = seen[slot] != entry, entry
-    sink.tokens[np.uint64(out)] = token
+    sink.tokens[np.uint64(out)] = state >> 32 & _MASK
     if len(sink.spans):
         sink.spans[out, 0], sink.spans[out, 1], sink.spans[out, 2], sink.spans[out, 3] = span
-    return out + is_new
+    return out + 1
 
 
 @inner
-def _kind(character: int, kinds: Kinds) -> int:
-    if character < 0x10000:
-        return signed(kinds[np.uint64(character)])
-    return _LETTER if character < 0x1F000 else _SYLLABLE  # emoji, and rare Han
+def _keep(sink: _Sink, first: int, last: int, out: int, plan: Words, seen: Ints) -> int:
+    """Move the tokens from `first` to `last` down to `out`, as their plan wants them.
+
+    The entries of `seen` that bear `out` are this text's. Returns where the next token goes.
+    """
+    once, flipped, stamp = plan[1] & ONCE, signed(plan[3]), out << 32
+    slots = _FEWEST_SLOTS
+    while slots < min(2 * (last - first), len(seen)):
+        slots *= 2
+    for at in range(first, last):
+        token, is_new = signed(sink.tokens[np.uint64(at)]), True
+        if once:  # with as few branches as can be, since the processor cannot foresee them
+            slot, entry = np.uint64(token & (slots - 1)), stamp | token
+            while np.uint64((seen[slot] ^ entry) - 1) < np.uint64(_MASK):  # another of this text's
+                slot = np.uint64((signed(slot) + 1) & (slots - 1))
+            is_new, seen[slot] = seen[slot] != entry, entry
+        sink.tokens[np.uint64(out)] = token ^ flipped
+        for column in range(sink.spans.shape[1]):
+            sink.spans[out, column] = sink.spans[at, column]
+        out += is_new
+    return out
 
 
 @inner
@@ -153,17 +141,17 @@ def _words(text: Words, kinds: Kinds, key: int, tagged: bool, sink: _Sink, out: 
             out = _emit(sink, out, seed, (start, start, start, at))
             tag, untag = start, at
             continue
-        kind = _kind(_at(text, at), kinds)
-        if kind in (_GAP, _SIGN):
+        kind = kind_of(_at(text, at), kinds)
+        if kind in (GAP, SIGN):
             line_starts = tagged and _at(text, at) == _NEWLINE
             at += 1
             continue
         state, end = seed, at
-        last = len(text) if kind == _LETTER else min(len(text), at + 2)
-        while end < last and _kind(_at(text, end), kinds) == kind:
+        last = len(text) if kind == LETTER else min(len(text), at + 2)
+        while end < last and kind_of(_at(text, end), kinds) == kind:
             state = times(state ^ _at(text, end), _PRIME)
             end += 1
-        at = end if kind == _LETTER else at + 1
+        at = end if kind == LETTER else at + 1
         if end != paired_to:  # or the last character of a run was in a pair already
             out = _emit(sink, out, state, (tag, untag, start, end))
         paired_to = end
@@ -183,42 +171,42 @@ def _shape(word: Words, state: int) -> int:
 
 
 @inner
-def _pieces(text: Words, kinds: Kinds, key: int, paired: bool, sink: _Sink, out: int) -> int:
+def _pieces(
+    text: Words, kinds: Kinds, key: int, pair_key: int, sink: _Sink, out: int, pair_out: int
+) -> tuple[int, int]:
     """A piece is a run of letters and digits, or any other visible character.
 
-    Unless they are `paired`, a long piece gives its stem too, one with a digit its shape, and the
-    text its length, in steps of half a doubling.
+    A long piece gives its stem too, one with a digit its shape, and the text its length, in steps
+    of half a doubling. Finding the pieces is most of the work, so their pairs are made on the
+    way. Returns where the next token goes, and where the next pair does.
     """
     at = zero = signed(0)  # for a literal 0, numba would compile `_emit` again
     before, before_start = 0, -1
     while at < len(text):
-        start, kind = at, _kind(_at(text, at), kinds)
-        if kind == _GAP:
+        start, kind = at, kind_of(_at(text, at), kinds)
+        if kind == GAP:
             at += 1
             continue
-        character = _at(text, at)
-        state, at = times(key ^ character, _PRIME), at + 1
+        character, at = _at(text, at), at + 1
+        state, half = times(key ^ character, _PRIME), times(pair_key ^ character, _PRIME)
         stem, has_digit = key, _ZERO <= character <= _NINE
-        while kind == _LETTER and at < len(text) and _kind(_at(text, at), kinds) == _LETTER:
+        while kind == LETTER and at < len(text) and kind_of(_at(text, at), kinds) == LETTER:
             character, at = _at(text, at), at + 1
-            state = times(state ^ character, _PRIME)
+            state, half = times(state ^ character, _PRIME), times(half ^ character, _PRIME)
             has_digit |= (character >= _ZERO) & (character <= _NINE)
             stem = state if at - start == _STEM else stem
-        if not paired:
-            out = _emit(sink, out, state, (zero, zero, start, at))
-            if at - start > _STEM:
-                out = _emit(sink, out, stem, (zero, zero, start, at))
-            if has_digit:
-                out = _emit(sink, out, _shape(text[start:at], ~key), (zero, zero, start, at))
-        elif before_start >= 0:
-            pair = times(times(before, _PRIME), _PRIME) ^ state
-            out = _emit(sink, out, pair, (zero, zero, before_start, at))
-        before, before_start = state ^ (state >> 29), start
-    if not paired:
-        out = _emit(
-            sink, out, key << 8 | int(2 * math.log2(len(text) + 1)), (zero, zero, zero, zero)
-        )
-    return out
+        span = (zero, zero, start, at)
+        out = _emit(sink, out, state, span)
+        if at - start > _STEM:
+            out = _emit(sink, out, stem, span)
+        if has_digit:
+            out = _emit(sink, out, _shape(text[start:at], ~key), span)
+        if before_start >= 0:
+            pair = times(times(before, _PRIME), _PRIME) ^ half
+            pair_out = _emit(sink, pair_out, pair, (zero, zero, before_start, at))
+        before, before_start = half ^ (half >> 29), start
+    length = int(2 * math.log2(len(text) + 1))
+    return _emit(sink, out, key << 8 | length, (zero, zero, zero, zero)), pair_out
 
 
 @inner
@@ -231,12 +219,12 @@ def _letters(text: Words, kinds: Kinds, key: int, sink: _Sink, out: int) -> int:
     window, starts = _SPACE, (0, 0, 0)  # 16 bits for each of the last characters, and their places
     for at in range(len(text) + 1):
         character = _at(text, at) if at < len(text) else _SPACE
-        kind = _kind(character, kinds)
-        if kind == _GAP and window & 0xFFFF == _SPACE:
+        kind = kind_of(character, kinds)
+        if kind == GAP and window & 0xFFFF == _SPACE:
             continue
-        character = _SPACE if kind == _GAP else _ZERO if _ZERO <= character <= _NINE else character
+        character = _SPACE if kind == GAP else _ZERO if _ZERO <= character <= _NINE else character
         window = window << 16 | character & 0xFFFF
-        letters, start = (window << 16, starts[1]) if kind == _SYLLABLE else (window, starts[0])
+        letters, start = (window << 16, starts[1]) if kind == SYLLABLE else (window, starts[0])
         if letters >> 48 != 0:
             state = times(times(key ^ letters >> 32, _PRIME) ^ letters & _MASK, _PRIME)
             out = _emit(sink, out, state, (zero, zero, start, at + 1))
@@ -255,22 +243,25 @@ def _tokenize(
     spans: Ints,
     ends: Ints,
 ) -> None:
-    start = stop = out = texts = 0
+    sink = _Sink(tokens, spans)
+    start = stop = out = texts = last_pair = signed(0)
     for index in range(len(plans)):
-        key, mode, reach = signed(plans[index, 0]), signed(plans[index, 1]), signed(plans[index, 2])
+        plan = plans[index]
+        key, mode, reach = signed(plan[0]), signed(plan[1]), signed(plan[2])
         if index == 0 or not mode & AGAIN:
             start, stop, texts = stop, stop + lengths[texts], texts + 1
-        text, what, slots = characters[start : min(stop, start + reach)], mode & (ONCE - 1), 2
-        while slots < (len(text) + _SPARE) * 3 // 2:
-            slots *= 2
-        first, sink = out, _Sink(tokens, spans, seen[:slots], index + 1, mode & ONCE != 0)
+        text, what = characters[start : min(stop, start + reach)], mode & (ONCE - 1)
+        first = last = out + 1
+        first_pair = len(tokens) - len(text)
         if what in (WORDS, TAGGED):
-            out = _words(text, kinds, key, what == TAGGED, sink, first + 1)
-        elif what in (PIECES, PAIRS):
-            out = _pieces(text, kinds, key, what == PAIRS, sink, first + 1)
-        else:
-            out = _letters(text, kinds, key, sink, first + 1)
-        flipped = plans[index, 3]
-        for at in range(first + 1, out if flipped else 0):
-            tokens[at] = tokens[at] ^ flipped
-        tokens[first], ends[index] = out - first - 1, out
+            last = _words(text, kinds, key, what == TAGGED, sink, first)
+        elif what == LETTERS:
+            last = _letters(text, kinds, key, sink, first)
+        elif what == PIECES or index == 0:
+            pair_key = signed(plans[min(index + 1, len(plans) - 1), 0])
+            last, last_pair = _pieces(text, kinds, key, pair_key, sink, first, first_pair)
+        if what == PAIRS:
+            first, last = first_pair, last_pair
+        end = _keep(sink, first, last, out + 1, plan, seen)
+        tokens[out] = end - out - 1
+        ends[index] = out = end

@@ -54,3 +54,11 @@ def test_tokens_are_these_hashes_each_once(plain):
     mixed = (times(state ^ state % 2**64 >> 32, 0x2545F4914F6CDD1D) for state in plain())
     expected = list(dict.fromkeys(state % 2**64 >> 32 for state in mixed))
     assert np.frombuffer(packed, np.uint32).tolist() == [len(expected), *expected]
+
+
+@pytest.mark.parametrize("text", [TEXT, "", "a", "1!" * 3000, "中文" * 3000])
+def test_pairs_that_are_made_with_their_pieces_are_those_made_alone(text):
+    pieces = tokens.PLAN.pack(KEY, tokens.PIECES | tokens.ONCE, len(text), 0)
+    pairs = tokens.PLAN.pack(KEY - 1, tokens.PAIRS | tokens.ONCE | tokens.AGAIN, len(text), 0)
+    apart = b"".join(tokens.tokenize([text], plan)[0] for plan in (pieces, pairs))
+    assert tokens.tokenize([text, text], 2 * (pieces + pairs))[0] == 2 * apart
