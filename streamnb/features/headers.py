@@ -61,7 +61,7 @@ def read_head(raw: bytes, start: int, end: int, limit: int) -> Head:
     length, is_plain, body = _sort(message, start, start + size, _STARTS, lines, text)
     groups = text[:length].tobytes().decode("utf-8", "surrogateescape").split("\0")
     trace = groups[RECEIVED]
-    has_checks = bool(trace) and trace.count("Received:") != trace.count("\n") + 1
+    has_checks = bool(trace) and f"\n{trace}".count("\nReceived:") != trace.count("\n") + 1
     return Head(groups, is_plain, has_checks, body)
 
 

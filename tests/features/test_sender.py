@@ -32,6 +32,7 @@ def results(text, server="mx.example.com; "):
         (results(f"dkim=pass header.d=l.example; {FAIL}") + "List-Id: <a.l>\n", Proof.RELAYED),
         # What a forger can write:
         (results(FAIL) + BORDER + results(PASS), Proof.FAILED),
+        (results(FAIL) + BORDER + "Received: Received: from a.example\n", Proof.FAILED),
         (BORDER + results("spf=none") + results(PASS), Proof.UNPROVEN),
         (BORDER + results(PASS, "out.example; "), Proof.UNCHECKED),
         (BORDER + EARLIER + results(PASS), Proof.UNCHECKED),
