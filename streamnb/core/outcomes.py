@@ -1,8 +1,9 @@
 """What `apply` returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+from msgspec import Struct, field
 
 from streamnb.core.ports import Key
 from streamnb.core.votes import Vote
@@ -20,16 +21,15 @@ class ClassChange(NamedTuple):
     new: str | None  # None if it was retired or erased
 
 
-@dataclass(slots=True)
-class Changes:
+class Changes(Struct):
     """What a record did to earlier lessons, for those who keep something about them."""
 
-    relabelled: list[tuple[str, str, str | None]] = field(default_factory=list)  # model, id, label
-    classes: list[ClassChange] = field(default_factory=list)
-    removed: list[str] = field(default_factory=list)  # models that are gone, for whatever reason
+    relabelled: list[tuple[str, str, str | None]] = []  # model, id, label
+    classes: list[ClassChange] = []
+    removed: list[str] = []  # models that are gone, for whatever reason
     # No trace is to be left of these:
-    erased: list[Key] = field(default_factory=list)
-    erased_models: list[str] = field(default_factory=list)
+    erased: list[Key] = []
+    erased_models: list[str] = []
     source: str | None = None
     source_models: list[str] | None = None  # from which the source is erased; None for all
 
@@ -90,8 +90,7 @@ class Rows:
 _NO_ROWS = Rows(0)
 
 
-@dataclass(slots=True)
-class Ended:
+class Ended(Struct):
     """A job that is over."""
 
     job: int
@@ -100,12 +99,11 @@ class Ended:
     erases: bool = False  # what it dropped is to leave the disk
 
 
-@dataclass(slots=True)
-class Outcomes:
+class Outcomes(Struct):
     rows: Rows = _NO_ROWS  # unless the record has lessons
     changes: Changes = field(default_factory=Changes)
-    waiting: list[Key] = field(default_factory=list)  # labels that began to wait
-    given_up: list[Key] = field(default_factory=list)  # labels that never found their event
-    ended: list[Ended] = field(default_factory=list)
+    waiting: list[Key] = []  # labels that began to wait
+    given_up: list[Key] = []  # labels that never found their event
+    ended: list[Ended] = []
     refusal: Rejected | None = None  # why a command did nothing
     damage: str | None = None  # in this replica's ledger, so that others may have done otherwise

@@ -6,8 +6,8 @@ This needs neither the fold nor the store, so a reader can do it in the worker's
 import logging
 import zlib
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
+from msgspec import Struct
 from pydantic_core import to_json
 
 from streamnb.errors import Rejected
@@ -22,7 +22,7 @@ from streamnb.log.records import NAMED_BY_CONTENT, NO_DIGEST
 logger = logging.getLogger(__name__)
 
 
-class Portion(NamedTuple):
+class Portion(Struct):
     """Events with content, and how each is to be read."""
 
     events: Sequence[Event]
@@ -34,7 +34,7 @@ class Portion(NamedTuple):
         return Portion([self.events[row]], [self.styles[row]], encoders)
 
 
-class Content(NamedTuple):
+class Content(Struct):
     """The mappings are by row."""
 
     features: list[bytes]  # empty where they could not be read

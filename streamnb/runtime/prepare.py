@@ -5,9 +5,9 @@ Only the events with content are read. A label by id alone costs its decoding, a
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import accumulate
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from streamnb.config.worker import Limits
 from streamnb.decoding import decode_all, input_of
@@ -22,15 +22,16 @@ from streamnb.runtime.ports import Batch
 from streamnb.runtime.readers import Readers
 from streamnb.runtime.rules import ModelRules, Rules
 
+ANY_LENGTH = 2**31
 # The work of reading is counted in bytes of input.
 _ENCODING = 20_000  # what an encoder adds for one text
 _WORTH_SHARING = 400_000  # with the readers
-_PARTS = 10  # into which shared work is cut, within these bounds:
-_SMALLEST_PART, _LARGEST_PART = _WORTH_SHARING // 3, 500_000
+# Shared work is cut into few parts, since reading and learning push each other out of the cache.
+_PARTS_FOR_A_CORE = 1.5
+_SMALLEST_PART, _LARGEST_PART = _WORTH_SHARING // 3, 1_500_000
 
 
-@dataclass(slots=True)
-class DecodedBatch:
+class DecodedBatch(Struct):
     """The mappings are by row."""
 
     batch: Batch
@@ -42,7 +43,7 @@ class DecodedBatch:
     size: int  # the bytes of its inputs, about
 
 
-class _Part(NamedTuple):
+class _Part(Struct):
     """A batch, or some of its rows, before the content is read."""
 
     batch: Batch
@@ -70,12 +71,13 @@ def prepare(
     batches: Sequence[Batch], limits: Limits, rules: Rules, readers: Readers, longest: int
 ) -> Iterator[DecodedBatch]:
     """The batches in parts of at most `longest` inputs. Later parts are read while one is used."""
-    decoded = [_decode(batch, limits, rules) for batch in batches if batch.offsets]
-    work = sum([sum(part.work) for part in decoded])
+    parts = [_decode(batch, limits, rules) for batch in batches if batch.offsets]
+    work = sum([sum(part.work) for part in parts])
     is_shared = readers.count > 0 and work >= _WORTH_SHARING
-    most_work = min(max(work // _PARTS, _SMALLEST_PART), _LARGEST_PART) if is_shared else work + 1
-    parts = [part for whole in decoded for part in _cut(whole, most_work, longest)]
-    rows_to_read = [_rows_to_read(part) for part in parts]
+    if is_shared or longest < ANY_LENGTH:
+        most_work = _share_of(work, readers.count + 1) if is_shared else work + 1
+        parts = [part for whole in parts for part in _cut(whole, most_work, longest)]
+    rows_to_read = list(map(_rows_to_read, parts))
     portions = list(map(_portion, parts, rows_to_read))
     contents = readers.read(portions) if is_shared else map(read_portion, portions)
     return map(_in_columns, contents, parts, rows_to_read)
@@ -110,6 +112,10 @@ def _size(payload: Payload) -> int:
     if isinstance(payload, Event):
         return len(payload.mail_base64 or payload.mail or str(payload.text))
     return len(input_of(payload))
+
+
+def _share_of(work: int, cores: int) -> int:
+    return min(max(int(work / cores / _PARTS_FOR_A_CORE), _SMALLEST_PART), _LARGEST_PART)
 
 
 def _cut(whole: _Part, most_work: int, most_inputs: int) -> Iterator[_Part]:

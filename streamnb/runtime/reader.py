@@ -31,7 +31,7 @@ from streamnb.runtime.warm_up import warm_up_reading
 HUNG_SECONDS = 5.0  # after which a reader has hung
 _ENCODER_SECONDS = 60.0  # more, to load and to run an encoder, which may be a large one
 _DECLINED = -1  # the reader cannot load an encoder that the worker has loaded
-_KEPT_BYTES = 2**20  # of a file that waits for its next portion
+_KEPT_BYTES = 2 * 2**20  # of a file that waits for its next portion
 
 
 class ReaderLost(Exception):
@@ -208,10 +208,9 @@ def _portion(packed: bytes) -> Portion:
 
 def _packed_content(content: Content) -> bytes:
     rejected = {row: (why.kind, why.reason) for row, why in content.rejected.items()}
-    return msgpack.encode(content._replace(rejected=rejected))  # type: ignore[arg-type]
+    return msgpack.encode((content.features, content.digests, content.ids, rejected))
 
 
 def _content(packed: bytes) -> Content:
-    content = Content(*msgpack.decode(packed))
-    reasons: dict[int, Any] = content.rejected
-    return content._replace(rejected={row: Rejected(*why) for row, why in reasons.items()})
+    features, digests, ids, reasons = msgpack.decode(packed)
+    return Content(features, digests, ids, {row: Rejected(*why) for row, why in reasons.items()})

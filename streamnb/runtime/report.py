@@ -3,11 +3,10 @@
 import time
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from itertools import compress, count
 from typing import Any, cast
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from streamnb.core.outcomes import Rows
 from streamnb.events import Answer, Event, Outcome, Status
@@ -31,20 +30,19 @@ class Graded(Struct, gc=False):
     version: int | None = None
 
 
-@dataclass(slots=True)
-class Report:
+class Report(Struct):
     """With many workers, each lesson is in the reports of one of them."""
 
-    seconds: list[dict[str, float]] = field(default_factory=list)  # of each call, by stage
+    seconds: list[dict[str, float]] = []  # of each call, by stage
     outcomes: Counter[tuple[str, Outcome]] = field(default_factory=Counter)  # by model
-    graded: list[Graded] = field(default_factory=list)
-    too_late: Counter[str] = field(default_factory=Counter)  # by model: see `Worker.complete`
+    graded: list[Graded] = []
+    too_late: Mapping[str, int] = {}  # by model: see `Worker.complete`
     # A row for each input.
-    events: list[Event] = field(default_factory=list)  # an empty one for what was not decoded
-    answers: list[Answer] = field(default_factory=list)
-    models: list[str] = field(default_factory=list)
-    features: list[bytes] = field(default_factory=list)  # empty where it brought no content
-    labels: list[str | None] = field(default_factory=list)
+    events: list[Event] = []  # an empty one for what was not decoded
+    answers: list[Answer] = []
+    models: list[str] = []
+    features: list[bytes] = []  # empty where it brought no content
+    labels: list[str | None] = []
 
     def add_scoring(self, other: "Report") -> None:
         """Of a later call, which only scored."""

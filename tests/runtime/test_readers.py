@@ -71,4 +71,4 @@ def test_a_reader_keeps_only_a_few_small_files_between_batches(reading):
     reading.send(*EVENTS[:150], {"mail": "\n" + "long " * 10**6}, *EVENTS[150:])
     reading.send(*EVENTS)
     sizes = [os.fstat(file).st_size for file in reading.reader._spare_files]
-    assert 0 < len(sizes) <= 3 and max(sizes) <= 2**20
+    assert 0 < len(sizes) <= 3 and max(sizes) <= 2 * 2**20
