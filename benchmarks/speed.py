@@ -4,7 +4,7 @@ python -m benchmarks.speed spamassassin.jsonl.xz sms.jsonl.xz elec2.csv.xz
 python -m benchmarks.speed ~/Maildir --only files --only listeners
 
 An input is anything with labels that `streamnb run` reads. `listeners` uses the first that
-holds mail; `growth`, `upkeep`, `soak` and `worst` make up their own.
+holds mail; `growth`, `upkeep`, `soak` and `worst` make up their own, and `files` adds one.
 """
 
 import argparse
@@ -30,8 +30,10 @@ def _peers_for(event: peers.Event) -> dict[str, Callable[[list[str]], peers.Peer
 def rows(paths: Sequence[Path], parts: Sequence[str], rounds: int, soak: int) -> Iterator[str]:
     inputs = {path: throughput.events_in(path) for path in paths}
     mail = next((own for own in inputs.values() if peers.raw_mail(json.loads(own[0]))), None)
-    for path, events in inputs.items() if "files" in parts else ():
-        yield from throughput.compare(path.name, events, _peers_for(json.loads(events[0])), rounds)
+    if "files" in parts:
+        named = {path.name: events for path, events in inputs.items()}
+        for name, events in (named | {"eight numbers": throughput.eight_numbers()}).items():
+            yield from throughput.compare(name, events, _peers_for(json.loads(events[0])), rounds)
     for path, events in inputs.items() if "kafka" in parts else ():
         if peers.text_of(json.loads(events[0])):
             yield from kafka.measure(path.name, events, rounds)

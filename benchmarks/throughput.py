@@ -1,6 +1,7 @@
 """File to file, each event scored and labelled by its id: streamnb durable, its peers in memory."""
 
 import json
+import random
 import statistics
 import subprocess
 import tempfile
@@ -58,6 +59,16 @@ def events_in(corpus: Path) -> list[bytes]:
     return events
 
 
+def eight_numbers(count: int = 20_000) -> list[bytes]:
+    """Made up: normal in each of two classes, whose means differ in some of the fields."""
+    chance, events = random.Random(0), []
+    for _ in range(count):
+        is_rare = chance.random() < 0.4
+        numbers = {f"x{at}": chance.gauss(0.6 * (at % 3) * is_rare, 1) for at in range(8)}
+        events.append(json.dumps({"features": numbers, "label": is_rare}).encode())
+    return events
+
+
 def with_labels_apart(events: Sequence[bytes], delay: int) -> Iterator[bytes]:
     """Each event without its label, and the label by id so many events later, or earlier."""
     bare, labels = [], []
@@ -87,18 +98,25 @@ def times_as_fast(ours: Sequence[float], theirs: Sequence[float], digits: int = 
 
 
 def streamnb_seconds(file: Path, python: Python = OURS) -> Seconds:
-    """Of `streamnb run` and its readers, from an empty state to the end, less start-up."""
+    """Of `streamnb run` and its readers, from an empty state to the end, less start-up.
+
+    A first run loads the code. Start-up is then what a run on a single event takes.
+    """
     with tempfile.TemporaryDirectory() as folder, file.open("rb") as lines:
-        first = write_events(Path(folder, "first"), map(bytes.rstrip, islice(lines, 500)))
-        command = [*python, "-c", _RUN_EACH, folder, str(first), str(file)]
+        start = [line.rstrip() for line in islice(lines, 500)]
+        files = [write_events(Path(folder, f"first {n}"), start[:n]) for n in (500, 1)] + [file]
+        command = [*python, "-c", _RUN_EACH, folder, *map(str, files)]
         with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, bufsize=0) as process:
             assert process.stdin and process.stdout
-            for _ in first, file:
+            runs = []
+            for _ in files:
                 cpu, wall = cpu_seconds(process.pid), time.perf_counter()
                 process.stdin.write(b"\n")
                 if not process.stdout.readline():
                     raise RuntimeError(f"streamnb run failed: {Path(folder, 'said').read_text()}")
-            return Seconds(cpu_seconds(process.pid) - cpu, time.perf_counter() - wall)
+                runs.append(Seconds(cpu_seconds(process.pid) - cpu, time.perf_counter() - wall))
+        _, start_up, whole = runs
+        return Seconds(whole.cpu - start_up.cpu, whole.wall - start_up.wall)
 
 
 def peer_seconds(peer: Peer, file: Path) -> float:
