@@ -1,5 +1,6 @@
 """The model as a river classifier."""
 
+import threading
 import warnings
 import zlib
 from collections import deque
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from river import base
 
 from streamnb.config.model import Learning
+from streamnb.core.mixing import is_sorted, shuffled_batches
 from streamnb.events import Event, as_name
 from streamnb.features.extract import Style, extract, text_names
 from streamnb.features.meaning import Encoders, with_meaning
@@ -19,15 +21,18 @@ from streamnb.features.objects import as_mapping, event_of, pack_bag
 from streamnb.models import registry
 from streamnb.models.classic import arithmetic
 from streamnb.models.classic.model import Model as Classic
+from streamnb.models.counts import MAX_CLASSES
 from streamnb.models.protocol import Model, by_name
 from streamnb.monitoring.lookalikes import lookalikes
-from streamnb.packing import CATEGORY
+from streamnb.packing import CATEGORY, VECTOR
 
 if TYPE_CHECKING:
     import pandas as pd
 
 REMEMBERED = 100_000  # the latest lessons of an adaptive model, which `unlearn_one` can take back
 PICKLE_FORMAT = 3  # the first had no number
+_MOST_HELD = 10_000  # lessons that wait for the next prediction
+_LEARNING = threading.Lock()  # so that several threads may still predict
 
 Input = Mapping[Any, Any] | str | bytes
 
@@ -100,6 +105,7 @@ class Classifier(base.MiniBatchClassifier):
         self._model = registry.create(self._encoders.pinned(registry.newest_spec(settings)))
         self._parent: Model | None = None
         self._lessons: deque[tuple[int, int, str, bytes]] = deque(maxlen=REMEMBERED)
+        self._held: list[tuple[bytes, str]] = []
         # A model of the first pickle format goes on reading its inputs as it has learned them.
         self._bags_are_text = False
         self._categories: frozenset[str] = frozenset()
@@ -129,7 +135,7 @@ class Classifier(base.MiniBatchClassifier):
         self._learn([self._features(x)], [y])
 
     def learn_many(self, X: "pd.DataFrame | pd.Series", y: "pd.Series") -> None:
-        """Learn the rows in order. `X` may also be a Series of texts. NaN is missing."""
+        """Learn the rows. `X` may also be a Series of texts. NaN is missing."""
         if len(X) != len(y):
             raise ValueError(f"there are {len(X):,} rows, and {len(y):,} labels")
         self._learn([self._features(x) for x in _rows(X)], list(y))
@@ -144,6 +150,7 @@ class Classifier(base.MiniBatchClassifier):
 
     def unlearn_one(self, x: Input, y: Hashable) -> None:
         """Take back `learn_one(x, y)`. Raises ValueError where it is sure that there was none."""
+        self._learn_held()
         features, name = self._features(x), self._names.get(self._label(y), "")
         if isinstance(self._model, Classic):
             if not arithmetic.could_hold(self._model, features, name):
@@ -173,7 +180,36 @@ class Classifier(base.MiniBatchClassifier):
     def _learn(self, features: list[bytes], labels: Sequence[Any]) -> None:
         if any(label is None or label != label for label in labels):
             raise ValueError("a lesson needs a label, and None or NaN is no label")
-        model, names, start = self._model, list(map(self._name, labels)), 0
+        model, names = self._model, list(map(self._name, labels))
+        mixes = model.needs_mixing and model.spec.version > 2 and not model.spec.recency
+        if not mixes or len(self._names) > MAX_CLASSES:
+            self._learn_held()
+            self._teach(features, names)
+            return
+        for lesson in zip(features, names, strict=True):
+            self._check_fit(lesson[0])
+            self._held.append(lesson)
+            if any(field.kind == VECTOR for field in model.new_fields(lesson[0])):
+                self._learn_held()  # so that the next vector's length can be checked
+        if len(self._held) >= _MOST_HELD:
+            self._learn_held()
+
+    def _learn_held(self) -> None:
+        """Lessons wait until the model is needed, so that a batch that came sorted can be mixed."""
+        if not self._held:
+            return
+        with _LEARNING:
+            features, names = [f for f, _ in self._held], [name for _, name in self._held]
+            if is_sorted(names):
+                order = shuffled_batches(names)
+                features, names = [features[at] for at in order], [names[at] for at in order]
+            try:
+                self._teach(features, names)
+            finally:
+                self._held = []
+
+    def _teach(self, features: list[bytes], names: list[str]) -> None:
+        model, start = self._model, 0
         while start < len(names):
             self._check_fit(features[start])
             stop = max(model.familiar(features, names, start, len(names)), start + 1)
@@ -187,6 +223,7 @@ class Classifier(base.MiniBatchClassifier):
     def _predict(self, features: list[bytes]) -> list[dict[Any, float]]:
         if not features:
             return []
+        self._learn_held()
         for own in features:
             self._check_fit(own)
         run = self._model.run(features, [None] * len(features), parent=self._parent)
@@ -236,14 +273,15 @@ class Classifier(base.MiniBatchClassifier):
         return None if self.encoder is None else fspath(self.encoder)
 
     def __getstate__(self) -> dict[str, Any]:
+        self._learn_held()
         dumps = {"_model": self._model.dump(), "_parent": self._parent and self._parent.dump()}
         state = self.__dict__ | dumps | {"format": PICKLE_FORMAT}
-        del state["_encoders"]  # their files are looked for again
+        del state["_held"], state["_encoders"]  # whose files are looked for again
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.recency, self.encoder = False, None  # which formats 1 and 2 lack
-        self.__dict__.update(state, _encoders=Encoders())
+        self.__dict__.update(state, _encoders=Encoders(), _held=[])
         if (format := self.__dict__.pop("format", 1)) > PICKLE_FORMAT:
             raise ValueError(f"this Classifier was pickled in format {format}: upgrade streamnb")
         self._model = registry.load(*state["_model"])

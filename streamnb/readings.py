@@ -53,5 +53,5 @@ def allows_ok(finding: int, label: str) -> bool:
 def identity_in(features: bytes) -> Identity | None:
     if not features.endswith(_PROOFS) or len(features) < _PACKED.size:
         return None
-    count, *values = _PACKED.unpack_from(features, len(features) - _PACKED.size)
-    return Identity(*values) if count == _TOKENS else None
+    values = _PACKED.unpack_from(features, -_PACKED.size)
+    return tuple.__new__(Identity, values[1:]) if values[0] == _TOKENS else None

@@ -13,7 +13,7 @@ from river import checks, datasets, evaluate, feature_extraction, metrics, prepr
 
 import streamnb.classifier
 from streamnb import Classifier
-from tests import pickles
+from tests import pickles, streams
 from tests.support import ROOT
 from tests.support import streamnb as command
 
@@ -240,3 +240,31 @@ def test_whatever_has_items_is_read_as_a_dict():
     model.learn_one(SimpleNamespace(items={"plan": "pro"}.items), "a")
     model.learn_one({"plan": "none"}, "b")
     assert model.predict_one({"plan": "pro"}) == "a"
+
+
+def test_a_sorted_batch_is_mixed_and_any_other_is_learned_in_order():
+    events = streams.lessons(400, classes=("ham", "ham", "spam"))
+    taught, asked = events[:300], [event["text"] for event in events[300:]]
+
+    def answers(order, asks_in_between):
+        model = Classifier()
+        for event in order:
+            model.learn_one(event["text"], event["label"])
+            if asks_in_between:
+                model.predict_one("")
+        return [pickle.loads(pickle.dumps(model)).predict_proba_one(text) for text in asked]
+
+    def loss(told):
+        return -sum(math.log(p[e["label"]]) for p, e in zip(told, events[300:], strict=True))
+
+    by_class = sorted(taught, key=lambda event: event["label"])
+    assert answers(taught, False) == answers(taught, True)
+    assert loss(answers(by_class, False)) < 0.7 * loss(answers(by_class, True))
+
+
+def test_a_vector_of_another_length_is_refused_by_the_call_that_brings_it():
+    model = Classifier()
+    model.learn_one({"v": [1.0, 2.0]}, "a")
+    with pytest.raises(ValueError, match="a vector of 3 numbers"):
+        model.learn_one({"v": [1.0, 2.0, 3.0]}, "b")
+    assert model.predict_one({"v": [1.0, 2.0]}) == "a"

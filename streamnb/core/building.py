@@ -11,7 +11,6 @@ from streamnb.core.named_model import NamedModel
 from streamnb.log.spec import ModelSpec
 from streamnb.models import registry
 from streamnb.models.protocol import Model
-from streamnb.packing import TEXT
 
 
 def start_challenger(named: NamedModel, spec: ModelSpec) -> None:
@@ -19,12 +18,7 @@ def start_challenger(named: NamedModel, spec: ModelSpec) -> None:
     drop_challenger(named)
     like = named.learner if spec == named.model.spec else None
     named.challenger = _new_learner(named, spec)
-    named.challenger.start(
-        (like or named).facts.oldest,
-        is_mixing=False,
-        like=like,
-        mixes_batches=mixes_batches(named, spec),
-    )
+    named.challenger.start((like or named).facts.oldest, is_mixing=False, like=like)
     named.facts.challengers += 1
 
 
@@ -50,9 +44,7 @@ def promote(named: NamedModel) -> None:
 def start_replacement(named: NamedModel, learner: Learner, is_mixing: bool) -> None:
     learner.drop_replacement()
     learner.replacement = _new_learner(named, learner.model.spec)
-    learner.replacement.start(
-        learner.facts.oldest, is_mixing, learner, mixes_batches(named, learner.model.spec)
-    )
+    learner.replacement.start(learner.facts.oldest, is_mixing, learner)
 
 
 def drop_replacements(named: NamedModel) -> None:
@@ -81,14 +73,6 @@ def advance(named: NamedModel, learner: Learner, work: int, parent: Model | None
     replaced.replacement = None
     replaced.discard()
     return work
-
-
-def mixes_batches(named: NamedModel, spec: ModelSpec) -> bool:
-    """Whether batch after batch of sorted labels is mixed, and not only one sorted archive.
-
-    From version 3 on, a table does better without: mixing would blur how it changes over time.
-    """
-    return spec.version < 3 or any(field.kind == TEXT for field in named.model.fields)
 
 
 def _new_learner(named: NamedModel, spec: ModelSpec) -> Learner:

@@ -38,7 +38,6 @@ class Build(Struct):
     mixing: Mixing = field(default_factory=Mixing)
     places: dict[str, list[int]] = {}  # by class
     order: list[int] = []  # the last is the next
-    mixes_batches: bool = True  # see `building.mixes_batches`
 
 
 class LearnerFacts(Struct):
@@ -138,16 +137,12 @@ class Learner:
 
     # Being built.
 
-    def start(
-        self, oldest: int, is_mixing: bool, like: "Learner | None", mixes_batches: bool
-    ) -> None:
+    def start(self, oldest: int, is_mixing: bool, like: "Learner | None") -> None:
         """Begin to build from a place on. It shares the frozen lessons of `like`."""
         head, window = self._ledger.head, self.model.spec.window
         self.facts.oldest = oldest = max(oldest, head - window) if window else oldest
         surveyed = oldest if self.model.needs_mixing else head
-        self.facts.build = Build(
-            is_mixing, end=head, surveyed=surveyed, cursor=oldest, mixes_batches=mixes_batches
-        )
+        self.facts.build = Build(is_mixing, end=head, surveyed=surveyed, cursor=oldest)
         if like and like.facts.frozen:
             self.model = like.load_base()
             self.save_base(self.model)
@@ -188,15 +183,14 @@ class Learner:
                     build.places.setdefault(label, []).append(entry.place)
             while not build.is_mixing and (until_mixed := build.mixing.take(labels[seen:])):
                 seen += until_mixed
-                if build.mixes_batches or build.mixing.is_one_archive:
-                    build.cursor = page[seen - 1].place + 1
+                build.cursor = page[seen - 1].place + 1
         build.surveyed = stop
         if stop < build.end:
             return work
         if build.is_mixing:
             build.cursor = stop
         mixed = [places[: bisect_left(places, build.cursor)] for places in build.places.values()]
-        build.order, build.places = mixed_order(mixed)[::-1], {}
+        build.order, build.places = mixed_order(mixed, self.model.spec.version)[::-1], {}
         return (stop - start) // READS_PER_WORK
 
     def _next_lessons(self, build: Build, work: int) -> tuple[list[Entry], list[bytes], int]:

@@ -3,15 +3,16 @@
 Both follow from the labels alone, so a rebuild finds the order that a fresh run would have had.
 """
 
-from collections.abc import Collection, Sequence
-from itertools import chain
+from collections import Counter
+from collections.abc import Collection, Hashable, Sequence
+from itertools import chain, groupby
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 _SORTED = 0.1  # of the changes of class that a random order would have
 _LEAST_RUN, _LEAST_GROWTH, _GROWTH = 5, 8, 1.25  # of a class, since the lessons were last mixed
-_ARCHIVE_RUNS = 4  # of each class
 CREDIT = 16  # each lesson pays for learning so many again, which bounds the cost
 # A hash of our own, since numpy's generators may change.
 _HASH_FACTORS, _HASH_SHIFT = (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB), 29
@@ -26,11 +27,6 @@ class Mixing(Struct):
     lessons: int = 0
     squares: int = 0  # the sum of the counts' squares
     spent: int = 0  # lessons that were learned again
-
-    @property
-    def is_one_archive(self) -> bool:
-        """Whether the classes have come only a few times each, and not in batch after batch."""
-        return self.changes < _ARCHIVE_RUNS * len(self.counts)
 
     def take(self, labels: Sequence[str | None]) -> int | None:
         """Note lessons until it is time to mix. Returns how many rows that took, if it came."""
@@ -66,8 +62,7 @@ class Mixing(Struct):
 
     def _is_due(self, label: str) -> bool:
         """The lessons are sorted, this class has grown, and the mixing is paid for."""
-        changes_by_chance = self.lessons - self.squares / self.lessons
-        if not 0 < self.changes <= _SORTED * changes_by_chance:
+        if not _are_few(self.changes, self.lessons, self.squares):
             return False
         before = self.mixed.get(label, 0)
         grown = not before or self.counts[label] >= max(before * _GROWTH, before + _LEAST_GROWTH)
@@ -78,14 +73,58 @@ class Mixing(Struct):
         self.squares = sum(count * count for count in self.counts.values())
 
 
-def mixed_order(places: Sequence[Sequence[int]]) -> list[int]:
-    """Each class's places, interleaved as if at random. Each class keeps its own order."""
-    sizes = list(map(len, places))
-    state = np.arange(1, sum(sizes) + 1, dtype=np.uint64)
+def is_sorted(labels: Sequence[str]) -> bool:
+    if len(labels) < _LEAST_RUN:
+        return False
+    changes = sum(1 for _ in groupby(labels)) - 1
+    squares = sum(count * count for count in Counter(labels).values())
+    return _are_few(changes, len(labels), squares)
+
+
+def _are_few(changes: int, lessons: int, squares: int) -> bool:
+    return changes > 0 and changes <= _SORTED * (lessons - squares / lessons)
+
+
+def mixed_order(places: Sequence[Sequence[int]], version: int) -> list[int]:
+    """From each class's places, for a model of this version.
+
+    Before version 3 the classes are interleaved as if at random, and each keeps its own order. That
+    can set one class's January beside another's June, so that the date seems to tell them apart.
+    """
+    joined = np.array(list(chain.from_iterable(places)), np.int64)
+    labels = np.repeat(np.arange(len(places), dtype=np.int16), list(map(len, places)))
+    if version > 2:
+        by_place = np.argsort(joined)
+        return list(joined[by_place][shuffled_batches(labels[by_place].tolist())].tolist())
+    order = np.empty_like(joined)
+    order[np.argsort(labels[np.argsort(_draws(len(joined)))], kind="stable")] = joined
+    return list(order.tolist())
+
+
+def shuffled_batches(labels: Sequence[Hashable]) -> list[int]:
+    """The rows, with each batch shuffled by itself, so that a change is still followed."""
+    batches = np.searchsorted(_batch_starts(labels), np.arange(len(labels)), side="right")
+    return list(np.lexsort((_draws(len(labels)), batches)).tolist())
+
+
+def _batch_starts(labels: Sequence[Hashable]) -> list[int]:
+    """A batch starts where a class comes back. Short runs, such as stray labels, do not count."""
+    starts, row = [], 0
+    in_batch: list[Hashable] = []
+    for label, run in groupby(labels):
+        length = len(list(run))
+        if length >= _LEAST_RUN and [label] != in_batch[-1:]:
+            if label in in_batch:
+                starts.append(row)
+                in_batch = []
+            in_batch.append(label)
+        row += length
+    return starts if len(in_batch) > 1 else starts[:-1]  # one class alone cannot be mixed
+
+
+def _draws(count: int) -> NDArray[np.uint64]:
+    state = np.arange(1, count + 1, dtype=np.uint64)
     for factor in _HASH_FACTORS:
         state *= np.uint64(factor)
         state ^= state >> np.uint64(_HASH_SHIFT)
-    turns = np.repeat(np.arange(len(sizes), dtype=np.int16), sizes)[np.argsort(state)]
-    order = np.empty(len(turns), np.int64)
-    order[np.argsort(turns, kind="stable")] = list(chain.from_iterable(places))
-    return list(order.tolist())
+    return state

@@ -112,9 +112,5 @@ def _after_lessons(fold: Fold, named: NamedModel, is_sorted: bool, outcomes: Out
 def _start_mixing(named: NamedModel) -> None:
     for learner in named.following:
         is_being_rebuilt = learner.replacement and learner.replacement not in named.mixing()
-        is_archive = named.facts.mixing.is_one_archive
-        helps = learner.model.needs_mixing and (
-            is_archive or building.mixes_batches(named, learner.model.spec)
-        )
-        if helps and not learner.facts.frozen and not is_being_rebuilt:
+        if learner.model.needs_mixing and not learner.facts.frozen and not is_being_rebuilt:
             building.start_replacement(named, learner, is_mixing=True)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.jit import Ints, inner, kernel, signed, times
-from streamnb.models.prefetch import prefetch
+from streamnb.models.intrinsics import prefetch
 
 KEY_SHIFT = 37  # an entry: key + 1, and then either
 _ALONE = 1 << 36  # this bit and a cell,

@@ -27,18 +27,21 @@ _STORED = "senders"
 _WORTH_SAYING = 0.1  # a lower probability of spam is left as it is
 _PROVEN_LESSONS = 2  # so that one wrong label vouches for nobody
 
+_Lessons = dict[int, int]  # by key
+_Lookup = Callable[[int, int], int]  # as their `get`
+
 
 class Senders:
     def __init__(self) -> None:
         self._by_class: dict[str, dict[int, int]] = {}  # lessons, by key
-        self._total: dict[int, int] = {}
+        self._good: dict[int, int] = {}  # the same, of all classes but spam
 
     def follow(
         self, features: Sequence[bytes], labels: Sequence[str | None], run: Run, parent: Self | None
     ) -> None:
         """Check each verdict of a run, and then count its lesson, if any."""
         column = run.classes.index(SPAM) if SPAM in run.classes else -1
-        known = _Known(self, parent)
+        known = _Known(self._counts(), parent._counts() if parent else None)
         for row, (identity, label) in enumerate(
             zip(map(identity_in, features), labels, strict=True)
         ):
@@ -55,15 +58,16 @@ class Senders:
         for key in _keys(identity) if identity else ():
             if key in counts:  # which it is not, if it had to make room
                 _add(counts, key, -1)
-                _add(self._total, key, -1)
+                if label != SPAM:
+                    _add(self._good, key, -1)
 
     def move(self, label: str, heir: str | None) -> None:
         """Give a class's lessons to another, or take them out."""
         for key, count in self._by_class.pop(label, {}).items():
-            if heir is None:
-                _add(self._total, key, -count)
-            else:
-                _add(self._by_class.setdefault(heir, {}), key, count)
+            if label != SPAM:
+                _add(self._good, key, -count)
+            if heir is not None:
+                self._add_lessons(heir, key, count)
 
     def dump(self, classes: list[str]) -> dict[str, NDArray[Any]]:
         """Rows of a class's number, a key and its count. Nothing, for a model without mail."""
@@ -79,50 +83,54 @@ class Senders:
             return
         require(rows.dtype == np.uint64 and rows.shape[1:] == (3,), "the senders")
         for number, key, count in rows.tolist():
-            _add(self._by_class.setdefault(classes[number], {}), key, count)
-            _add(self._total, key, count)
+            self._add_lessons(classes[number], key, count)
 
-    def good(self, key: int) -> int:
-        total = self._total.get(key, 0)
-        return total and total - self.spam(key)
+    def _add_lessons(self, label: str, key: int, count: int) -> None:
+        _add(self._by_class.setdefault(label, {}), key, count)
+        if label != SPAM:
+            _add(self._good, key, count)
 
-    def spam(self, key: int) -> int:
-        counts = self._by_class.get(SPAM)
-        return counts.get(key, 0) if counts else 0
+    def _counts(self) -> tuple[dict[int, int], dict[int, int]]:
+        """Of good mail, and of spam. They follow later lessons."""
+        return self._good, self._by_class.setdefault(SPAM, {})
 
     def _count(self, identity: Identity, label: str) -> None:
-        counts, total = self._by_class.setdefault(label, {}), self._total
+        (good, spam), counts = self._counts(), self._by_class.setdefault(label, {})
         for key in _keys(identity):
-            counts[key], total[key] = counts.get(key, 0) + 1, total.get(key, 0) + 1
-        if len(total) > MOST_KEYS:
+            counts[key] = counts.get(key, 0) + 1
+            if counts is not spam:
+                good[key] = good.get(key, 0) + 1
+        if len(good) + len(spam) > MOST_KEYS:
             self._make_room()
 
     def _make_room(self) -> None:
-        keys = np.array(list(self._total), np.uint64)
-        totals, good = list(self._total.values()), list(map(self.good, self._total))
-        order = np.lexsort((keys, np.array(totals), np.array(good)))
-        dropped = set(keys[order[: len(keys) // 4]].tolist())
-        for counts in (self._total, *self._by_class.values()):
+        good, spam = self._counts()
+        keys = list(good | spam)
+        by_worth = [np.array([counts.get(key, 0) for key in keys]) for counts in (spam, good)]
+        order = np.lexsort((np.array(keys, np.uint64), *by_worth))
+        dropped = {keys[row] for row in order[: len(keys) // 4].tolist()}
+        for counts in (good, *self._by_class.values()):
             for key in dropped.intersection(counts):
                 del counts[key]
 
 
 class _Known:
-    """A layer knows its own senders and its parent's."""
+    """A layer knows its own senders and its parent's. Each of these has good and spam counts."""
 
-    def __init__(self, senders: Senders, parent: Senders | None) -> None:
-        self._good: Callable[[int], int] = senders.good
-        self._spam: Callable[[int], int] = senders.spam
-        if parent:
-            self._good = lambda key: senders.good(key) + parent.good(key)
-            self._spam = lambda key: senders.spam(key) + parent.spam(key)
+    def __init__(self, counts: Sequence[_Lessons], parents: Sequence[_Lessons] | None) -> None:
+        good, spam = counts
+        self._good: _Lookup = good.get
+        self._spam: _Lookup = spam.get
+        if parents:
+            self._good = lambda key, _: good.get(key, 0) + parents[0].get(key, 0)
+            self._spam = lambda key, _: spam.get(key, 0) + parents[1].get(key, 0)
 
     def check(self, identity: Identity, run: Run, row: int, column: int) -> None:
         name, address, origin, proof = identity
         if proof == _FAILED:
             run.lacking[row] = FORGED
         elif proof == _RELAYED:
-            if self._good(origin) <= self._spam(origin):
+            if self._good(origin, 0) <= self._spam(origin, 0):
                 run.lacking[row] = FORGED
         elif self._is_borrowed(address, identity):
             run.lacking[row] = FORGED if proof == Proof.UNPROVEN else LOOK_ALIKE
@@ -136,17 +144,18 @@ class _Known:
 
     def _is_borrowed(self, claim: int, identity: Identity) -> bool:
         """Whether good mail has had this name or address, and never from here."""
-        if not self._good(claim) or self._good(_from(claim, identity.origin, identity.proof)):
+        good, origin = self._good, identity.origin
+        if not good(claim, 0) or good(_from(claim, origin, identity.proof), 0):
             return False
-        return not any(map(self._good, _matching(claim, identity)))
+        return not any(good(key, 0) for key in _matching(claim, identity))
 
     def _vouching_lessons(self, identity: Identity) -> int:
         keys = _matching(identity.address, identity)
-        if any(map(self._spam, keys)):
+        if any(self._spam(key, 0) for key in keys):
             return 0
-        lessons = sum(map(self._good, keys))
+        lessons = sum(self._good(key, 0) for key in keys)
         is_proven = identity.proof == Proof.PROVEN and lessons >= _PROVEN_LESSONS
-        is_imitated = self._spam(identity.name) or self._spam(identity.address)
+        is_imitated = self._spam(identity.name, 0) or self._spam(identity.address, 0)
         return lessons if is_proven or is_imitated else 0
 
 

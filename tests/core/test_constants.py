@@ -58,7 +58,6 @@ PINNED = {
     "ledger._INDEX_PIECE_BYTES": 1048576,
     "limits._MOST_NUMBERS_BEFORE_FORMAT_3": 2000000,
     "mixing.CREDIT": 16,
-    "mixing._ARCHIVE_RUNS": 4,
     "mixing._GROWTH": 1.25,
     "mixing._HASH_FACTORS": (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB),
     "mixing._HASH_SHIFT": 29,

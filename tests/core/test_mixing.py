@@ -3,6 +3,7 @@
 import math
 import random
 
+import numpy as np
 import pytest
 
 from streamnb.core import teaching
@@ -66,28 +67,45 @@ def test_the_last_mixing_is_near_the_end_and_all_of_it_is_bounded():
     assert sum(mixes(many)) <= CREDIT * len(many) and mixes(many)[-1] > 9300
 
 
-def test_each_class_keeps_its_order():
-    order = mixed_order([range(300), range(300, 400)])
+def test_before_version_3_each_class_keeps_its_order():
+    order = mixed_order([range(300), range(300, 400)], version=2)
     assert [n for n in order if n < 300] + [n for n in order if n >= 300] == list(range(400))
     assert 15 < sum(n >= 300 for n in order[:100]) < 35
 
 
 @pytest.mark.parametrize(
-    ("night", "is_mixed"), [(1500, True), (150, False)], ids=["archive", "nights"]
+    "batches",
+    [
+        ["a" * 90 + "b" * 10, "a" * 20 + "b" * 80, "a" * 50 + "b" * 50],
+        ["a" * 30 + "b" * 30 + "c" * 30, "b" * 30 + "c" * 30],
+        ["a" * 40 + "b" + "a" * 40 + "b" * 40 + "aa" + "b" * 40],
+        ["a" * 50 + "b" * 50 + "a" * 50],
+    ],
+    ids=["nights", "a class is missing", "stray labels", "a class alone at the end"],
 )
-def test_a_table_is_mixed_as_one_archive_and_not_night_after_night(start, night, is_mixed):
-    seeded, events = random.Random(1), []
-    for _ in range(1500 // night):
-        labels = sorted(seeded.choice("ab") for _ in range(night))
-        events += [
-            {"features": {"x": seeded.gauss(name == "a", 1)}, "label": name} for name in labels
-        ]
-    worker = start()
-    worker.send(*events[:750])
-    learners = worker.worker.fold.models["default"].facts.learners
-    worker.send(*events[750:])
+def test_each_sorted_batch_is_shuffled_by_itself(batches):
+    labels, start = "".join(batches), 0
+    places = [[7 * at for at, label in enumerate(labels) if label == name] for name in "cab"]
+    order = [place // 7 for place in mixed_order(places, version=3)]
+    for batch in batches:
+        rows = order[start : start + len(batch)]
+        assert sorted(rows) == list(range(start, start + len(batch)))
+        assert abs(np.corrcoef(rows, range(len(rows)))[0, 1]) < 0.3
+        start += len(batch)
+
+
+def test_a_table_that_changes_is_still_followed_when_its_nights_are_mixed(start):
+    seeded, worker = random.Random(1), start()
+    for night in range(12):
+        high = "a" if night < 7 else "b"
+        labels = sorted(seeded.choice("ab") for _ in range(150))
+        values = [seeded.gauss(4 * (name == high), 1) for name in labels]
+        rows = zip(values, labels, strict=True)
+        worker.send(*({"features": {"x": x}, "label": name} for x, name in rows))
     worker.command("finish", with_jobs=False)
-    assert (worker.worker.fold.models["default"].facts.learners > learners) == is_mixed
+    assert worker.worker.fold.models["default"].facts.learners > 5
+    answers = worker.send({"features": {"x": 0}}, {"features": {"x": 4}})
+    assert [answer["label"] for answer in answers] == ["a", "b"]
     digest = worker.digest()
     worker.command("rebuild")
     assert worker.digest() == digest

@@ -87,8 +87,9 @@ def test_audit_alone_measures_and_moves_no_threshold(start):
 
 def test_wrong_labels_stop_the_ok_verdicts_and_undoing_them_brings_those_back(start):
     worker = start(model=MODEL)
-    review(worker, tickets(1000))
+    review(worker, tickets(1400))
     before = worker.model()["precision"]
+    assert before["kept"]
     chance = random.Random(1)
     review(worker, (e | {"label": chance.choice("abc")} for e in tickets(400, "x")), source="bob")
     assert "since errors rose" in worker.model()["precision"]["reason"]

@@ -24,10 +24,11 @@ class Version(NamedTuple):
     softer: float
     longest_step: float
     noise: float
+    first_weight: float
 
 
-SECOND = Version(2, (math.inf, 200, 10), 0.15, [0.75, 0.55], 0.5, 2, 3e-5)
-THIRD = Version(3, (math.inf,), 0.1, [0.6, 1], 1, 1, 5e-6)
+SECOND = Version(2, (math.inf, 200, 10), 0.15, [0.75, 0.55], 0.5, 2, 3e-5, 0.4)
+THIRD = Version(3, (math.inf,), 0.1, [0.6, 1], 1, 1, 5e-6, 0.25)
 
 
 class Plain:
@@ -88,6 +89,10 @@ class Plain:
         K, n = max(len(classes), 2), np.array([self.weight[c] for c in classes])
         m = np.array([self.tokens[c] for c in classes]) * n.sum() / self.tokens.total()
         rates = math.sqrt(8 * K + 9) * (n.sum() / K + 0.2) / np.sqrt((n + 0.2) * (m + 0.2))
+        if self.version is THIRD:
+            rates *= math.sqrt((3 * K + 3) / (8 * K + 9)) * (n.sum() / K + 0.2) ** 0.25
+            rows.append(np.log(n + 0.2))
+            first.append(-0.25)
         for tokens, scale, weights in self.token_sets(x):
             both = np.zeros((2, len(classes)))
             for u in (rates * [self.counts[token][c] for c in classes] for token in tokens):
@@ -124,7 +129,9 @@ class Plain:
             self.run, self.returns = 0, self.returns + (y in classes)
         self.run += 1
         if not self.returns:
-            weight = 0.4 / math.sqrt(1 + sum(label == y for label, _, _ in self.lessons))
+            weight = self.version.first_weight / math.sqrt(
+                1 + sum(label == y for label, _, _ in self.lessons)
+            )
         elif y not in classes:
             weight = 1
         else:

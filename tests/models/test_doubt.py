@@ -1,5 +1,6 @@
 """Labels that are wrong, lopsided, or nobody's."""
 
+import math
 import random
 
 import numpy as np
@@ -106,3 +107,16 @@ def test_an_event_with_no_known_field_is_told_apart(kind):
     driven.teach([({"features": {"x": 1}}, "a"), ({"features": {"x": 2}}, "b")])
     events = [{"features": values} for values in ({"y": 1}, {"x": None}, {"x": 1, "y": 1})]
     assert [row[1] for row in driven.run(events, [None] * 3)] == [BLIND, BLIND, ENOUGH]
+
+
+def test_spam_is_less_sure_while_it_has_nearly_all_the_lessons():
+    def log_odds(large):
+        driven = Driven()
+        driven.teach([({"text": f"offer {n}"}, large) for n in range(90)])
+        driven.teach([({"text": f"lunch {n}"}, "ham") for n in range(5)])
+        [features], [p] = driven.features({"text": "offer"}), driven.ask({"text": "offer"})
+        explained = driven.model.explain(features, None, classes=(large, "ham"))["score"]
+        assert explained == pytest.approx(math.log(p[large] / p["ham"]))
+        return explained
+
+    assert log_odds("ads") - log_odds("spam") == pytest.approx(math.log(6) * 195 / 200)

@@ -59,6 +59,7 @@ def plain_score(driven, lessons, distances, name, pair):
 
 def check_against_formulas(driven, lessons, event, distances, name):
     why = explained(driven, event)
+    distances = (np.float32(distances).view(np.int32) >> 14 << 14).view(np.float32)
     [score] = [part["score"] for part in why["fields"] if part["field"] == "(nearest lessons)"]
     pair = why["label"], why["against"]
     assert score == pytest.approx(plain_score(driven, lessons, distances, name, pair), abs=1e-3)
@@ -122,8 +123,17 @@ def test_a_full_shelf_keeps_the_latest_of_every_class_however_they_were_sorted()
     features = driven.features(*(event for event, _ in checkers(500)))
     driven.teach(zip(features * 13, ["a"] * 100 + ["b"] * 2400 + ["c"] * 4000, strict=True))
     kept = driven.model.statistics.shelf.lessons
-    assert sorted(Counter(kept[shelf.LABEL].tolist()).items()) == [(0, 100), (1, 1998), (2, 1998)]
-    assert set(kept[shelf.PLACE]) == {*range(100), *range(502, 2500), *range(4502, 6500)}
+    assert sorted(Counter(kept[shelf.LABEL].tolist()).items()) == [(0, 100), (1, 1486), (2, 1486)]
+    assert set(kept[shelf.PLACE]) == {*range(100), *range(1014, 2500), *range(5014, 6500)}
+
+
+@pytest.mark.parametrize("period", [1, 64, 128, 1000])
+def test_the_nearest_are_found_among_rows_that_repeat(period):
+    driven = Driven()
+    driven.teach(({"features": {"x": row % period}}, "ab"[row % 3 == 0]) for row in range(2000))
+    nearest = explained(driven, {"features": {"x": 0}})["nearest"]
+    by_distance = sorted(range(2000), key=lambda row: row % period)
+    assert [lesson["place"] for lesson in nearest] == by_distance[:5]
 
 
 def test_a_lesson_that_is_taken_back_leaves_the_shelf_without_a_trace():

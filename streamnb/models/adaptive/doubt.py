@@ -137,6 +137,18 @@ def note_label(
 
 
 @inner
+def discount(taught: Ints, junk: int) -> float:
+    """What the score of `junk` loses while it has nearly all lessons: log(n / 3m) * (1 - m / 200).
+
+    n are its lessons, and m those of all other classes, which have seen little of their words.
+    """
+    others = taught.sum() - taught[junk]
+    if not 0 < others < FEW or taught[junk] <= LOPSIDED * others:
+        return 0.0
+    return float(math.log(taught[junk] / (LOPSIDED * others)) * (1 - others / FEW))
+
+
+@inner
 def lacking(scores: Floats, lessons: Ints, taught: Ints, junk: int) -> int:
     """For a text: the runner-up, if the verdict may be due only to the best class's many lessons.
 

@@ -15,10 +15,12 @@ from streamnb.models.adaptive.statistics import (
     OWNER,
     PAIRS,
     ROWS,
+    UNIT,
     Scratch,
     Statistics,
 )
 from streamnb.models.adaptive.tokens import (
+    SPARE,
     Layer,
     Tables,
     join_cells,
@@ -33,14 +35,14 @@ from streamnb.models.counts import CLASS_BITS, cell_of, find, size_of
 from streamnb.models.evidence import ALIKE, NEAREST, PRIOR, VALUE_PAIRS, relative_to_best
 from streamnb.models.explanation import FOR_FIRST, FOR_SECOND, ODDS
 from streamnb.models.fields import INPUT as FIRST_INPUT
-from streamnb.models.fields import KIND, SLOT, START, STOP, UNKNOWN, number_of
+from streamnb.models.fields import KIND, SLOT, START, STOP, UNKNOWN, has_text, number_of
 from streamnb.models.keys import key_of, pair_values
 from streamnb.packing import CATEGORY, NUMBER, TEXT, VECTOR
 
 CLIP = -4.0  # of a number's evidence, relative to the best class
 _VECTOR_CLIP = -12.0
 # The first inputs are the prior's, one for each time scale. So many after those come the two of the
-# value pairs, and from version 2 on that of the bias.
+# value pairs, and from version 2 on that of the bias, and from version 3 on that of the weights.
 PAIR_INPUT, BIAS_INPUT = 0, 2
 
 
@@ -74,14 +76,17 @@ def _new_rows(scratch: Scratch, weights: Floats, first_input: int, owner: int, c
 
 
 @inner
-def _start(scorer: Scorer, scratch: Scratch) -> None:
+def _start(scorer: Scorer, scratch: Scratch, is_text: bool) -> None:
     """Set the classes in force, their rates, and the prior: log(count + 0.01) on each time scale.
+
+    A class whose lessons weigh much has many words, and so draws texts that are not its own. The
+    row log(their weight + 0.2) lets the combiner make up for that.
 
     A class that only the layer has is like the parent's smallest.
     """
     base, lessons, smallest = scorer.base, scratch.lessons, 0
     scales = len(base.class_counts)
-    set_rates(base, scratch.rates)
+    set_rates(base, is_text, scratch.rates)
     for label in range(len(lessons)):
         scratch.overlaps[label] = 0.0
         lessons[label] = base.lessons[label] if label < len(base.lessons) else 0
@@ -89,14 +94,17 @@ def _start(scorer: Scorer, scratch: Scratch) -> None:
             smallest = label if label < len(base.lessons) else smallest
     scratch.used[ROWS] = 0
     _new_rows(scratch, base.weights, signed(0), signed(PRIOR), scales)
+    biases = base.rules.version - 1
+    _new_rows(scratch, base.weights, scales + BIAS_INPUT, signed(PRIOR), biases)
+    if biases > 0:
+        scratch.evidence[scales, 0] = 1.0
     for label in range(len(lessons)):
         like = smallest if scorer.is_layer and lessons[label] == 0 else label
         scratch.rates[label] = scratch.rates[like]
         for scale in range(scales):
             scratch.evidence[scale, label] = math.log(base.class_counts[scale, like] + 0.01)
-    if base.rules.version > 1:
-        _new_rows(scratch, base.weights, scales + BIAS_INPUT, signed(PRIOR), signed(1))
-        scratch.evidence[scales, 0] = 1.0
+        if biases > 1 and is_text:
+            scratch.evidence[scales + 1, label] = math.log(base.class_weights[like] / UNIT + SPARE)
     for label in range(len(scorer.columns)):
         lessons[scorer.columns[label]] += scorer.own.lessons[label]
 
@@ -174,9 +182,8 @@ def _nearest_rows(scorer: Scorer, features: Words, count: int, scratch: Scratch)
         about = asked.searches[search]
         if about[BASE] == NOWHERE:
             continue
-        for side in range(2 if scorer.is_layer and about[OWN] != NOWHERE else 1):
-            query.measure(asked, search, shelves[side], side)
-            nearest.select(asked, search, shelves[side].used[0], side)
+        query.measure(asked, search, shelves, scorer.is_layer and about[OWN] != NOWHERE)
+        nearest.select(asked, search, shelves[BASE].used[0])
         inputs = (
             scorer.base.shelf.inputs[about[BASE]],
             signed(NEAREST),
@@ -191,7 +198,7 @@ def _nearest_rows(scorer: Scorer, features: Words, count: int, scratch: Scratch)
 def fill_evidence(scorer: Scorer, features: Words, count: int, scratch: Scratch) -> None:
     """Fill the scratch's rows, once the event's `count` fields are located there."""
     fields, base_fields = scratch.fields[:count], scratch.base_fields[:count]
-    _start(scorer, scratch)
+    _start(scorer, scratch, has_text(base_fields))
     tables = _tables(scorer, scratch)
     scratch.used[PAIRS] = pairs = pair_values(
         features, fields, base_fields, scratch.keys, scratch.pairs

@@ -133,9 +133,8 @@ def _search_older(s: Statistics, scratch: Scratch, label: int, news: float) -> N
     for search in range(query.used[SEARCHES]):
         about = query.searches[search]
         if not s.rules.recency:
-            hide_since(query.distances[search], kept, clock - min(_SAME_BATCH, kept.used[0] // 3))
-            about[FOUND] = 0
-            select(query, search, kept.used[0], signed(0))
+            hide_since(query.keys[search], kept, clock - min(_SAME_BATCH, kept.used[0] // 3))
+            select(query, search, kept.used[0])
         neighbours = query.neighbours[search][: about[FOUND]]
         rows = scratch.evidence[about[ROW] : about[ROW] + NEAREST_ROWS]
         weigh(neighbours, (kept, kept), kept.used[:0], rows)

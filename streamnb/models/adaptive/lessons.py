@@ -30,7 +30,6 @@ from streamnb.packing import NUMBER
 WHEN, AMOUNT = range(2)
 SUSPECT, CORRECTS = 1 << 32, 1 << 33  # added to the weight
 OVERLAP_SHIFT, _MOST_OVERLAP = 34, 2.0**29 - 1  # above those: its part of T in likeness.py
-_FIRST_WEIGHT = 0.4
 _LEAST_WEIGHT = 0.03  # lighter lessons are most lessons, and would only fill the table
 _CORROBORATED = 2.0  # times the usual weight
 
@@ -90,7 +89,7 @@ def add_overlap(s: Statistics, label: int, overlap: float, weight: int) -> int:
 @inner
 def sorted_weight(s: Statistics, label: int) -> int:
     """While the lessons come sorted by class, a class's n-th weighs the first's / sqrt(n)."""
-    return int(UNIT * _FIRST_WEIGHT / math.sqrt(s.lessons[label] + 1))
+    return int(UNIT * s.rules.first_weight / math.sqrt(s.lessons[label] + 1))
 
 
 @inner

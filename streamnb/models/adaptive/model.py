@@ -15,6 +15,7 @@ from streamnb.models.adaptive.evidence import Scorer
 from streamnb.models.adaptive.inputs import Inputs
 from streamnb.models.adaptive.lessons import AMOUNT, SUSPECT, WHEN
 from streamnb.models.adaptive.statistics import CLOCK, SCALES, Statistics, shared_scratch
+from streamnb.models.adaptive.verdict import junk_in
 from streamnb.models.adaptive.versions import rules_of
 from streamnb.models.adaptive.weighing import weigh
 from streamnb.models.base import CONTRIBUTION, Base, Kernel, Size
@@ -22,7 +23,6 @@ from streamnb.models.explanation import Weighed
 from streamnb.models.protocol import SourceTrust
 from streamnb.models.stored import check_table, require
 from streamnb.packing import TAGS, TEXT, Field
-from streamnb.readings import SPAM
 
 _SINCE_3 = "pinned", "shelf.", "sources."  # the arrays that older versions do not store
 _ALONE = np.zeros(0, np.int64)
@@ -145,8 +145,8 @@ class Model(Base):
 
     def _kernel(self, parent: protocol.Model | None, size: Size) -> tuple[list[str], Kernel]:
         classes, scorer = self._scorer(parent)
-        junk = classes.index(SPAM) if SPAM in classes else -1
-        return classes, partial(steps.run, scorer, shared_scratch(len(classes), *size), junk)
+        scratch = shared_scratch(len(classes), *size)
+        return classes, partial(steps.run, scorer, scratch, junk_in(classes))
 
     def _weigh(self, words: Words, parent: protocol.Model | None) -> Weighed | None:
         classes, scorer = self._scorer(parent)

@@ -10,8 +10,9 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from streamnb.jit import Floats, Ints, inner, signed
-from streamnb.models.adaptive.query import FOUND, NEIGHBOURS, Query
-from streamnb.models.adaptive.shelf import BLOCK, HELD, LABEL, TICK, TICKS, WHEN, Shelf, Singles
+from streamnb.models.adaptive.query import FOUND, KEYS, NEIGHBOURS, OUT_OF_REACH, POSITION, Query
+from streamnb.models.adaptive.shelf import BLOCK, HELD, LABEL, TICK, TICKS, WHEN, Keys, Shelf
+from streamnb.models.intrinsics import bits_below, count_bits
 
 # Columns of `Query.neighbours`, which come nearest first. COLUMN is that of the class.
 DISTANCE, COLUMN, SIDE, SLOT, VOTE = range(5)
@@ -22,69 +23,74 @@ _FAR, _NEAR = 1.2, 0.01  # in radii
 
 
 @inner
-def _bound(distances: Singles, least: Singles) -> np.float32:
-    """A distance within which there are enough lessons, and few more.
+def _rank(key: np.int32, block: Keys) -> int:
+    return signed(count_bits(bits_below(block, 0, key)))
 
-    The slots are dealt out to BLOCK groups. This is the NEIGHBOURS-th smallest of their minima.
+
+@inner
+def _fill_block(keys: Keys, count: int) -> None:
+    for position in range(count, count + -count % BLOCK):
+        keys[position] = OUT_OF_REACH
+
+
+@inner
+def _bound(keys: Keys, count: int, least: Keys) -> int:
+    """Enough keys lie below it, and few more.
+
+    The keys are dealt out to BLOCK groups. It is the next of their minima after the NEIGHBOURS-th.
     """
     for group in range(len(least)):
-        least[group] = np.inf
-    for start in range(0, len(distances), BLOCK):
-        block = distances[start : start + BLOCK]
+        least[group] = OUT_OF_REACH
+    for start in range(0, count, BLOCK):
+        block = keys[start : start + BLOCK]
         for group in range(len(least)):
-            least[group] = block[group] if block[group] < least[group] else least[group]
-    bound = np.float32(np.inf)
-    for candidate in least:
-        within = np.int32(0)
-        for group in range(len(least)):
-            within = np.int32(within + (least[group] <= candidate))
-        bound = candidate if (within >= NEIGHBOURS) & (candidate < bound) else bound
+            least[group] = min(least[group], block[group])
+    bound = signed(OUT_OF_REACH)
+    for key in least:
+        bound = signed(key) if _rank(key, least) == NEIGHBOURS else bound
     return bound
 
 
 @inner
-def _insert(neighbours: Floats, found: int, distance: float, side: int, slot: int) -> None:
-    at = min(found, NEIGHBOURS - 1)
-    while at > 0 and neighbours[at - 1, DISTANCE] > distance:
-        for part in (DISTANCE, SIDE, SLOT):
-            neighbours[at, part] = neighbours[at - 1, part]
-        at -= 1
-    neighbours[at, DISTANCE], neighbours[at, SIDE], neighbours[at, SLOT] = distance, side, slot
-
-
-@inner
-def select(query: Query, search: int, used: int, side: int) -> None:
-    """Add the nearest of one side's lessons, whose distances are measured, to the neighbours."""
-    distances, neighbours = (
-        query.distances[search][: used + -used % BLOCK],
-        query.neighbours[search],
-    )
-    found, limit = query.searches[search, FOUND], _bound(distances, query.least)
-    # Only what is below the limit gets in, so that many lessons at one distance cost nothing.
-    limit = np.float32(limit * np.float32(1.000001) + np.float32(1e-37))
-    if found == NEIGHBOURS:
-        limit = min(limit, np.float32(neighbours[-1, DISTANCE]))
-    for start in range(0, len(distances), BLOCK):
-        block, hits = distances[start : start + BLOCK], signed(0)
-        for at in range(len(block)):
-            hits |= signed(block[at] < limit) << at
+def _narrow(keys: Keys, count: int, near: Keys, least: Keys) -> int:
+    """Copy the keys below the bound to `near`, which may be the same array. Returns how many."""
+    _fill_block(keys, count)
+    bound, kept = _bound(keys, count, least), signed(0)
+    for start in range(0, count, BLOCK):
+        hits = bits_below(keys, start, bound)
         while hits:
-            at = trailing_zeros(hits)  # type: ignore[call-arg]
-            hits ^= 1 << at
-            if block[at] < limit:
-                _insert(neighbours, found, block[at], side, start + at)
-                found = min(found + 1, NEIGHBOURS)
-                if found == NEIGHBOURS:
-                    limit = np.float32(neighbours[-1, DISTANCE])
-    query.searches[search, FOUND] = found
+            at: int = trailing_zeros(hits)  # type: ignore[call-arg]
+            near[kept], kept, hits = keys[start + at], kept + 1, hits ^ 1 << at
+    return kept
 
 
 @inner
-def hide_since(distances: Singles, shelf: Shelf, when: int) -> None:
+def select(query: Query, search: int, inherited: int) -> None:
+    """Write the neighbours. The first `inherited` keys are of the base's lessons.
+
+    It sorts by counting the smaller keys, which takes no branch that depends on them.
+    """
+    keys, near, count = query.keys[search], query.near, query.searches[search, KEYS]
+    while True:
+        count, keys = _narrow(keys, count, near, query.least), near
+        if count <= BLOCK:
+            break
+    _fill_block(near, count)
+    for key in near[:count]:
+        neighbour = query.neighbours[search, min(_rank(key, near), NEIGHBOURS)]
+        position = key & POSITION
+        side = position >= inherited
+        neighbour[DISTANCE] = np.int32(key - position).view(np.float32)
+        neighbour[SIDE], neighbour[SLOT] = side, position - side * inherited
+    query.searches[search, FOUND] = min(count, NEIGHBOURS)
+
+
+@inner
+def hide_since(keys: Keys, shelf: Shelf, when: int) -> None:
     """Put the lessons that came after `when` out of reach."""
-    arrivals, infinity = shelf.lessons[WHEN], np.float32(np.inf)
+    arrivals = shelf.lessons[WHEN]
     for slot in range(shelf.used[0]):
-        distances[slot] = infinity if arrivals[slot] > when else distances[slot]
+        keys[slot] = OUT_OF_REACH if arrivals[slot] > when else keys[slot]
 
 
 @inner

@@ -2,6 +2,9 @@
 
 Each lesson's distance is summed by itself, field after field. So the loops can use vector
 instructions, of any length, and still give the same bits.
+
+A lesson's *key* is its distance as the bits of a float, with its position in place of the last 14.
+So keys are distinct, sort as their distances do, and keep those to within 0.2%.
 """
 
 from typing import NamedTuple
@@ -23,6 +26,7 @@ from streamnb.models.adaptive.shelf import (
     TABLE,
     WEIGHT,
     Codes,
+    Keys,
     Shelf,
     Singles,
 )
@@ -31,9 +35,11 @@ from streamnb.packing import CATEGORY, TAGS, TEXT
 
 NEIGHBOURS = 24
 BASE, OWN = range(2)  # the two sides: a layer's parent and the layer, or twice a model alone
-CODES, FOUND, ROW = range(2, 5)  # columns of `searches`, after each side's space
+CODES, KEYS, FOUND, ROW = range(2, 6)  # columns of `searches`, after each side's space
 VALUE, SCALE, FACTOR, MOST = range(4)  # columns of `values`
 COLUMNS, SEARCHES = range(2)  # in `used`
+POSITION = 2 * MOST_SLOTS - 1  # the bits of a key
+OUT_OF_REACH = 0x7F800000  # the keys from here on: the bits of infinity
 _FARTHEST_NUMBER, _UNEQUAL, _MISSING = 3.0, 1.5, np.float32(1.0)  # in spreads
 _LARGEST = 1e15  # so that squares fit single precision
 _MIX = 0x2545F4914F6CDD1D
@@ -43,29 +49,31 @@ class Query(NamedTuple):
     """Working space. An event makes one *search* for each space in which it has something."""
 
     used: Ints  # (2)
-    searches: Ints  # (SPACES, 5): the space on each side, how many CODES, neighbours FOUND, ROW
+    searches: Ints  # (SPACES, 6): each side's space; how many CODES, KEYS, neighbours FOUND; ROW
     columns: Ints  # (MOST_COLUMNS, 2): where each of the event's values is on each side
     values: Singles  # (MOST_COLUMNS, 4)
     codes: Codes  # (SPACES, MOST_CODES), by search
     lengths: Singles  # (SPACES, 2)
     folded: Floats  # (MOST_CODES)
-    distances: Singles  # (SPACES, MOST_SLOTS)
-    least: Singles  # (BLOCK) see `nearest._bound`
-    neighbours: Floats  # (SPACES, NEIGHBOURS, 5): see nearest.py
+    keys: Keys  # (SPACES, 2 * MOST_SLOTS) of the base's lessons, and then of the layer's
+    near: Keys  # (2 * MOST_SLOTS) and
+    least: Keys  # (BLOCK): see nearest.py
+    neighbours: Floats  # (SPACES, NEIGHBOURS + 1, 5): see nearest.py. The last takes the rest.
 
 
 def new_query() -> Query:
     return Query(
         used=np.zeros(2, np.int64),
-        searches=np.zeros((SPACES, 5), np.int64),
+        searches=np.zeros((SPACES, 6), np.int64),
         columns=np.zeros((MOST_COLUMNS, 2), np.int64),
         values=np.zeros((MOST_COLUMNS, 4), np.float32),
         codes=np.zeros((SPACES, MOST_CODES), np.int8),
         lengths=np.zeros((SPACES, 2), np.float32),
         folded=np.zeros(MOST_CODES),
-        distances=np.empty((SPACES, MOST_SLOTS), np.float32),
-        least=np.zeros(BLOCK, np.float32),
-        neighbours=np.zeros((SPACES, NEIGHBOURS, 5)),
+        keys=np.empty((SPACES, 2 * MOST_SLOTS), np.int32),
+        near=np.empty(2 * MOST_SLOTS, np.int32),
+        least=np.zeros(BLOCK, np.int32),
+        neighbours=np.zeros((SPACES, NEIGHBOURS + 1, 5)),
     )
 
 
@@ -160,21 +168,41 @@ def difference(kept: np.float32, value: np.float32, scale: np.float32, most: np.
     return apart if apart < most else most  # type: ignore[return-value]
 
 
+class _Term(NamedTuple):
+    """One column's part of the distances."""
+
+    kept: Singles
+    value: np.float32
+    scale: np.float32
+    most: np.float32
+    weight: np.float32
+
+
+@inner
+def _term(query: Query, shelf: Shelf, side: int, at: int) -> _Term:
+    """Past the event's last column it has no weight. A column that the side lacks is missing."""
+    last = query.used[COLUMNS] - 1
+    entry, column = query.values[min(at, last)], query.columns[min(at, last), side]
+    value = entry[VALUE] if column != NOWHERE else np.float32(np.nan)
+    weight = entry[FACTOR] if at <= last else np.float32(0)
+    return _Term(shelf.values[max(column, 0)], value, entry[SCALE], entry[MOST], weight)
+
+
+@inner
+def _part(term: _Term, slot: int) -> np.float32:
+    return term.weight * difference(term.kept[slot], term.value, term.scale, term.most)
+
+
 @inner
 def _table_distances(query: Query, shelf: Shelf, side: int, distances: Singles) -> None:
-    """The sum over the event's columns of weight * difference."""
+    """The sum over the event's columns of weight * difference. Three at a time is much faster."""
     for slot in range(len(distances)):
         distances[slot] = 0.0
-    for at in range(query.used[COLUMNS]):
-        entry, column = query.values[at], query.columns[at, side]
-        value, scale, weight, most = entry[VALUE], entry[SCALE], entry[FACTOR], entry[MOST]
-        if column == NOWHERE:
-            for slot in range(len(distances)):
-                distances[slot] += weight * _MISSING
-        else:
-            kept = shelf.values[column]
-            for slot in range(len(distances)):
-                distances[slot] += weight * difference(kept[slot], value, scale, most)
+    for at in range(0, query.used[COLUMNS], 3):
+        first, second = _term(query, shelf, side, at), _term(query, shelf, side, at + 1)
+        third = _term(query, shelf, side, at + 2)
+        for slot in range(len(distances)):
+            distances[slot] += _part(first, slot) + _part(second, slot) + _part(third, slot)
 
 
 @inner
@@ -193,18 +221,22 @@ def _vector_distances(
 
 
 @inner
-def measure(query: Query, search: int, shelf: Shelf, side: int) -> None:
-    """Write the distance to each lesson on one side, and infinity up to the end of the block."""
-    space, used = query.searches[search, side], shelf.used[0]
-    distances = query.distances[search]
-    if space == TABLE:
-        _table_distances(query, shelf, side, distances[:used])
-    else:
-        codes, length = query.codes[search][: query.searches[search, CODES]], query.lengths[search]
-        kept, lengths = shelf.codes[space - 1], shelf.lengths[space - 1]
-        _vector_distances(codes, length, kept, lengths, distances[:used])
-    for slot in range(used, used + -used % BLOCK):
-        distances[slot] = np.inf
+def measure(query: Query, search: int, shelves: tuple[Shelf, Shelf], both_sides: bool) -> None:
+    """Write the key of each of the base's lessons, and perhaps of the layer's."""
+    about, keys, count = query.searches[search], query.keys[search], 0
+    for side in range(1 + both_sides):
+        shelf, space = shelves[side], about[side]
+        distances = keys[count : count + shelf.used[0]].view(np.float32)
+        if space == TABLE:
+            _table_distances(query, shelf, side, distances)
+        else:
+            codes, length = query.codes[search][: about[CODES]], query.lengths[search]
+            kept, lengths = shelf.codes[space - 1], shelf.lengths[space - 1]
+            _vector_distances(codes, length, kept, lengths, distances)
+        count += len(distances)
+    for position in range(count):
+        keys[position] = keys[position] & ~POSITION | position
+    about[KEYS] = count
 
 
 @inner

@@ -10,14 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.jit import Floats, Ints, inner, signed
+from streamnb.jit import Floats, Ints, inner, kernel, signed
+from streamnb.models.intrinsics import LANES
 from streamnb.models.stored import require
 
 Singles = NDArray[np.float32]
 Codes = NDArray[np.int8]
+Keys = NDArray[np.int32]
 
-TABLE_SLOTS, MOST_SLOTS = 4096, 8192  # the second where there are long vectors
-BLOCK = 64  # slots are searched, and added, in whole blocks
+_CLASS_SLOTS, MOST_SLOTS = 1024, 8192  # see `most_slots`
+BLOCK = LANES  # slots are searched, and added, in whole blocks
 MOST_COLUMNS, MOST_VECTORS = 256, 3  # later fields take no part in the search
 SHORT_VECTOR, MOST_CODES = 32, 1024  # numbers; a longer vector than the second is folded
 TABLE, SPACES = 0, 1 + MOST_VECTORS
@@ -88,7 +90,7 @@ def with_field(shelf: Shelf, slot: int, width: int) -> tuple[Shelf, int]:
 
 def with_room(shelf: Shelf) -> Shelf:
     """Grown so that `has_room` holds."""
-    slots, most = shelf.lessons.shape[1], MOST_SLOTS if len(shelf.codes) else TABLE_SLOTS
+    slots, most = shelf.lessons.shape[1], most_slots(shelf.by_class.shape[1], len(shelf.codes))
     if shelf.used[0] < slots or shelf.inputs.max() == NOWHERE:
         return shelf
     slots = min(max(2 * slots, BLOCK), most)
@@ -138,10 +140,16 @@ def check(shelf: Shelf, empty: Shelf) -> None:
     require((shelf.columns >= 0).all(), "the shelf's weights")
 
 
+@kernel
+def most_slots(classes: int, vectors: int) -> int:
+    """The search is most of what a table's event costs, and few classes gain little from more."""
+    return MOST_SLOTS if vectors else _CLASS_SLOTS * min(max(classes, 2), 4)
+
+
 @inner
 def has_room(shelf: Shelf) -> bool:
-    slots = shelf.lessons.shape[1]
-    return bool(shelf.used[0] < slots or slots >= (MOST_SLOTS if len(shelf.codes) else TABLE_SLOTS))
+    slots, most = shelf.lessons.shape[1], most_slots(shelf.by_class.shape[1], len(shelf.codes))
+    return bool(shelf.used[0] < slots or slots >= most)
 
 
 @inner

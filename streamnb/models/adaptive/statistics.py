@@ -83,7 +83,7 @@ class Scratch(NamedTuple):
 
 
 def new_scratch(classes: int, fields: int, words: int) -> Scratch:
-    rows = SCALES * (fields + 3) + NEAREST_ROWS * SPACES
+    rows = SCALES * (fields + 4) + NEAREST_ROWS * SPACES
     return Scratch(
         fields=np.zeros((fields, COLUMNS), np.int64),
         base_fields=np.zeros((fields, COLUMNS), np.int64),

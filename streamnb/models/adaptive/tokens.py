@@ -20,7 +20,7 @@ from streamnb.models.keys import Spaces, key_of
 from streamnb.packing import TEXT
 
 _AT_ONCE = 64  # tokens that are looked up together
-_SPARE = 0.2  # lessons
+SPARE = 0.2  # lessons
 
 
 class Layer(NamedTuple):
@@ -50,14 +50,20 @@ def token_scale(kind: int, tokens: int) -> float:
 
 
 @inner
-def set_rates(s: Statistics, rates: Floats) -> None:
-    """r = sqrt(8K + keener) * (the mean n + spare) / sqrt((n + spare) * (m + spare)).
+def set_rates(s: Statistics, is_text: bool, rates: Floats) -> None:
+    """r = k * N / sqrt((n + spare) * (m + spare)), for N = the mean n + spare.
 
     n is the weight of a class's lessons, and m that of their tokens, scaled to the same total. A
-    count times r is what it would be if all classes had been taught alike.
+    count times r is what it would be if all classes had been taught alike. k is
+    sqrt(8K + keener). For a text it is sqrt(3K + 3) * N**(1/4) from version 3 on, so that a rare
+    word says more as the model grows.
     """
-    classes, total, spare = rivals(s.lessons) + 1, s.class_weights.sum(), _SPARE * UNIT
-    scale = math.sqrt(8 * classes + s.rules.keener) * (total / classes + spare) / UNIT
+    classes, total, spare = rivals(s.lessons) + 1, s.class_weights.sum(), SPARE * UNIT
+    mean = total / classes + spare
+    keenness = 8 * classes + s.rules.keener
+    if s.rules.version > 2 and is_text:
+        keenness = (3 * classes + 3) * math.sqrt(mean / UNIT)
+    scale = math.sqrt(keenness) * mean / UNIT
     per_token = total / max(s.class_tokens.sum(), 1)
     for label in range(len(s.lessons)):
         n, m = s.class_weights[label], s.class_tokens[label] * per_token
@@ -80,10 +86,9 @@ def _add_token(cells: Ints, entry: int, size: int, rates: Floats, rows: Floats) 
         for at in range(size):
             label, count = cell_of(cells, entry, at)
             share = count * rates[label] * inverse
+            fourth = (share * share) * (share * share)  # much faster than **
             rows[0, label] += strength * share
-            for _ in range(4):  # much faster than **
-                share *= share
-            rows[1, label] += strength * share
+            rows[1, label] += strength * ((fourth * fourth) * (fourth * fourth))
 
 
 @inner

@@ -7,12 +7,18 @@ from streamnb.models.adaptive.metric import is_out_of_reach
 from streamnb.models.adaptive.nearest import DISTANCE
 from streamnb.models.adaptive.query import BASE, FOUND, SEARCHES
 from streamnb.models.adaptive.statistics import OWNER, ROWS, Scratch
-from streamnb.models.evidence import CORRECTED, relative_to_best, softmax, support
+from streamnb.models.evidence import CORRECTED, PRIOR, relative_to_best, softmax, support
 from streamnb.models.fields import KIND, START, STOP
 from streamnb.models.protocol import ENOUGH, UNFAMILIAR
 from streamnb.packing import TEXT
+from streamnb.readings import SPAM
 
 _SURE, _SURER = 10.0, 12.0  # log odds
+
+
+def junk_in(classes: list[str]) -> int:
+    """The column of the class whose verdict loses a message, or -1."""
+    return classes.index(SPAM) if SPAM in classes else -1
 
 
 @kernel
@@ -74,18 +80,22 @@ def decide(
 ) -> int:
     """Write the probabilities, and return what is lacking, for an event with a known field.
 
-    A correction of this very event goes into a row past the combiner's. Without a fingerprint, none
-    is looked for.
+    A correction of this very event, or else the discount for lopsided lessons, goes into a row past
+    the combiner's. Without a fingerprint, no correction is looked for.
     """
-    version, row, extra = scorer.own.rules.version, scratch.used[ROWS], 0.0
+    version, row = scorer.own.rules.version, scratch.used[ROWS]
     corrected = _corrected_column(scorer, scratch, fingerprint) if fingerprint else signed(-1)
+    extra = scratch.evidence[row]
+    extra[:] = 0.0
     if corrected >= 0:
         odds = doubt.odds_of_label(scorer.own)
-        extra = copies.boost(scratch.scores, scratch.lessons, corrected, odds)
+        extra[corrected] = copies.boost(scratch.scores, scratch.lessons, corrected, odds)
+    elif version > 2 and is_text and 0 <= junk < len(scorer.base.lessons):
+        extra[junk] = -doubt.discount(scorer.base.lessons, junk)
     for label in range(len(p)):
-        scratch.evidence[row, label] = extra if label == corrected else 0.0
-        p[label] = scratch.scores[label] + scratch.evidence[row, label]
-    scratch.rows[row, OWNER], scratch.weights[row] = CORRECTED if extra > 0 else 0, 1.0
+        p[label] = scratch.scores[label] + extra[label]
+    scratch.rows[row, OWNER] = CORRECTED if corrected >= 0 else PRIOR
+    scratch.weights[row] = 1.0
     if version > 2:
         temper(p, scratch.lessons)
     softmax(p, scratch.lessons)

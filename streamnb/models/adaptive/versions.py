@@ -10,6 +10,7 @@ class Rules(NamedTuple):
     version: int
     recency: bool = True  # whether priors and numbers also have short time scales
     keener: float = 0.0  # see `tokens.set_rates`
+    first_weight: float = 0.4  # see `lessons.sorted_weight`
     temperature: float = 2.0  # see `lessons.weight_of`, also for the next two
     softer: float = 0.0
     lighter: float = 0.0
@@ -30,7 +31,13 @@ _RULES_2 = Rules(
     longest_step=2.0,
 )
 _RULES_3 = _RULES_2._replace(
-    version=3, softer=1.0, value_variance=0.025, longest_step=1.0, noise=5e-6, long_run=4.0
+    version=3,
+    first_weight=0.25,
+    softer=1.0,
+    value_variance=0.025,
+    longest_step=1.0,
+    noise=5e-6,
+    long_run=4.0,
 )
 
 # The combiner's inputs with their first weights: those of a field of each kind, and of no field.
@@ -54,6 +61,7 @@ _WEIGHTS_2: FirstWeights = _WEIGHTS_1 | {
 }
 _WEIGHTS_3: FirstWeights = _WEIGHTS_2 | {
     PRIOR: {"for ever": 0.1} | _SHORT_SCALES,
+    BIAS: {"first class": 0.0, "weight of lessons": -0.25},
     NUMBER: {"for ever": 0.1} | _SHORT_SCALES,
     CATEGORY: {"shared": 0.2, "exclusive": 0.2},
     TEXT: {"shared": 0.6, "exclusive": 1.0},

@@ -12,9 +12,9 @@ from streamnb.models.adaptive.evidence import Scorer
 from streamnb.models.adaptive.nearest import NEAREST_ROWS
 from streamnb.models.adaptive.query import BASE, SEARCHES
 from streamnb.models.adaptive.statistics import OWNER, Scratch, new_scratch
-from streamnb.models.adaptive.verdict import temper
+from streamnb.models.adaptive.verdict import junk_in, temper
 from streamnb.models.base import Size
-from streamnb.models.evidence import CORRECTED, SCORE_ONLY, TEMPERED, events_of
+from streamnb.models.evidence import SCORE_ONLY, TEMPERED, events_of
 from streamnb.models.explanation import Neighbour, Weighed
 from streamnb.models.fields import SLOT, START, STOP, UNKNOWN
 from streamnb.models.numbers import row_of
@@ -24,9 +24,10 @@ _UNUSUAL, _ENOUGH_VALUES = 2.5, 5  # standard deviations; lessons of a class
 
 def weigh(scorer: Scorer, classes: list[str], words: Words) -> Weighed:
     scratch = new_scratch(len(classes), *Size.of(words))
-    steps.run(scorer, scratch, -1, events_of([words.tobytes()], [SCORE_ONLY], len(classes)), 0)
+    events = events_of([words.tobytes()], [SCORE_ONLY], len(classes))
+    steps.run(scorer, scratch, junk_in(classes), events, 0)
     rows, pairs = scratch.used.tolist()
-    rows += scratch.rows[rows, OWNER].item() == CORRECTED
+    rows += bool(scratch.evidence[rows].any())  # see `verdict.decide`
     owners = scratch.rows[:rows, OWNER].tolist()
 
     def trace(owner: int, tokens: Words, pair: tuple[int, int]) -> Floats:
