@@ -22,12 +22,13 @@ quick: .venv/installed-test
 	$(PYTEST) $(SERVERLESS)
 
 # Kernels are compiled side by side: ours, ours with bounds checks, and those of the releases.
+# The tests of kernels run with the checks, and all others without.
 test: .venv/installed-test
 	$(BIN)/python -m compileall -q streamnb
 	$(WARM_UP) & NUMBA_BOUNDSCHECK=1 $(WARM_UP) & $(BIN)/python -m tests.released & \
 	$(BIN)/python -m tests.broker; wait
 	NUMBA_BOUNDSCHECK=1 $(PYTEST) $(KERNELS)
-	$(PYTEST)
+	$(PYTEST) $(addprefix --ignore ,$(KERNELS))
 
 # It needs PostgreSQL's server, and fetches Kafka Connect and Debezium with Maven.
 test-debezium: .venv/installed-test
