@@ -50,6 +50,11 @@ def kernel(function: F) -> F:
     return _compiled(function, cache=True, pipeline_class=_KernelCompiler)
 
 
+def unlocked(function: F) -> F:
+    """A kernel that may take long, and lets other threads run meanwhile."""
+    return _compiled(function, cache=True, nogil=True, pipeline_class=_KernelCompiler)
+
+
 def inner(function: F) -> F:
     """A kernel that only kernels may call. It gets no machine code of its own, which saves time."""
     return _compiled(function, no_cpython_wrapper=True, pipeline_class=_InnerCompiler)

@@ -10,7 +10,7 @@ import numpy as np
 from streamnb.events import Explanation
 from streamnb.jit import Floats, Ints, Words
 from streamnb.log.spec import ModelSpec
-from streamnb.models import numbers
+from streamnb.models import counts, numbers
 from streamnb.models.contents import Contents, widths_of
 from streamnb.models.evidence import (
     CONTRIBUTION_WORDS,
@@ -58,6 +58,14 @@ class Base(Contents):
     @property
     def subtracts_exactly(self) -> bool:
         return False
+
+    @property
+    def is_about_to_grow(self) -> bool:
+        return counts.is_about_to_grow(self.statistics.counts)
+
+    def grow(self) -> None:
+        s = self.statistics
+        self.statistics = s._replace(counts=counts.reindexed(s.counts, 2 * len(s.counts.index)))
 
     def run(
         self,

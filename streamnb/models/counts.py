@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.jit import Ints, inner, kernel, signed, times
+from streamnb.jit import Ints, inner, kernel, signed, times, unlocked
 from streamnb.models.intrinsics import prefetch
 
 KEY_SHIFT = 37  # an entry: key + 1, and then either
@@ -26,6 +26,7 @@ NO_ROOM = -1
 KEYS, CELLS, _SEED = range(3)
 _GOLDEN = 0x61C8864680B583EB  # 2**64 / phi**2 (Knuth, TAOCP 6.4)
 _SMALL = 1 << 15  # slots. There may be thousands of small tables, so those grow in small steps.
+_LARGE, _NEARLY_FULL = 1 << 21, 0.7  # a table is full at three quarters
 
 
 class Counts(NamedTuple):
@@ -50,6 +51,12 @@ def with_room(counts: Counts, keys: int, cells: int) -> Counts:
         more[:used] = counts.cells[:used]
         counts = counts._replace(cells=more)
     return counts
+
+
+def is_about_to_grow(counts: Counts) -> bool:
+    """Only a large table, whose growing takes long."""
+    slots = len(counts.index)
+    return slots >= _LARGE and bool(counts.used[KEYS] > _NEARLY_FULL * slots)
 
 
 def reindexed(counts: Counts, slots: int) -> Counts:
@@ -130,7 +137,7 @@ def _slot(counts: Counts, key: int) -> int:
     return slot
 
 
-@kernel
+@unlocked
 def _reindex(old: Ints, new: Counts) -> None:
     for entry in old:
         if entry != 0:

@@ -57,6 +57,13 @@ class Model(Protocol):
     def subtracts_exactly(self) -> bool:
         """Whether `unlearn` leaves the model as if it had never had the lesson."""
 
+    @property
+    def is_about_to_grow(self) -> bool:
+        """Whether one of the next lessons will take long, unless `grow` comes first."""
+
+    def grow(self) -> None:
+        """It changes no result, and lets other threads run."""
+
     def run(
         self,
         features: Sequence[bytes],

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -137,6 +138,7 @@ class Intake(Protocol):
 class Snapshots(FoldStore, Protocol):
     scrubbed: bool  # the last snapshot had `scrub`, and has emptied the WAL file
     swept_bytes: int  # deleted or moved since the last snapshot
+    rest: Callable[[], AbstractContextManager[None]]  # meanwhile events are scored: see turns.py
 
     def snapshot(self, save: Callable[[], None], scrub: bool) -> None:
         """Of what was written, and what `save` writes. It reaches the disk on another thread.

@@ -9,7 +9,7 @@ The first that applies counts, and the prediction names it in `rule`:
 5. What the model knows of the sender from its lessons: see `models/senders.py`.
 """
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from streamnb.config.listeners import FOLDERS_PREFIX
 from streamnb.config.settings import Settings
@@ -35,6 +35,14 @@ KEEPING = ("senders.keep", "reply", "correspondent")
 _OF_MODEL = {FORGED: "forged", LOOK_ALIKE: "look_alike", KNOWN_SENDER: "known_sender"}
 
 
+def any_rule_may_apply(
+    settings: Settings, fold: Fold, models: Iterable[str], lacking: Sequence[int]
+) -> bool:
+    if settings.senders.keep or settings.senders.junk or min(lacking, default=0) <= FORGED:
+        return True
+    return any(book_of(model) in fold.models for model in models)
+
+
 def apply_sender_rules(
     settings: Settings,
     fold: Fold,
@@ -44,8 +52,6 @@ def apply_sender_rules(
 ) -> None:
     """Change the predictions among `answers`. `lacking` is that of the model's run."""
     has_lists = bool(settings.senders.keep or settings.senders.junk)
-    if not (has_lists or min(lacking, default=0) <= FORGED or _has_book(fold, events)):
-        return
     # The fold has the whole batch by now, and a verdict must not depend on what came after it.
     to_come = {
         (event.model, event.id)
@@ -62,10 +68,6 @@ def apply_sender_rules(
         if rule:
             answer["rule"] = rule
             _follow(rule, answer, finding == LOOK_ALIKE)
-
-
-def _has_book(fold: Fold, events: Sequence[Event]) -> bool:
-    return any(book_of(model) in fold.models for model in {event.model for event in events})
 
 
 def _rule_for(

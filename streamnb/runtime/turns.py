@@ -1,8 +1,9 @@
 """Which thread may be in the worker. This is the whole rule:
 
 1. The worker's thread owns the fold and the store. Nobody else enters while it works.
-2. It *rests* while it waits for a request, for Kafka or for the disk. That is always between two
-   records, so the fold is whole. But it may be in the middle of a commit or of a snapshot.
+2. It *rests* while it waits for a request, for Kafka or for the disk, and while it grows a table
+   that no scan uses. That is always between two records, so the fold is whole. But it may be in the
+   middle of a commit or of a snapshot.
 3. While it rests, one listener at a time may enter, and gets a `Scorer`. That changes nothing in
    the fold, though the ledger's cache may store a segment to make room. It writes pending events
    and dead letters, which the commit that is under way does not wait for.

@@ -49,10 +49,12 @@ class Upkeep:
         if self._replica.store.free_bytes() < LEAST_FREE_BYTES:
             reason = "the disk of the state directory is full. Free some space, and try again"
             return self._submit(Cancel(self._fold.jobs[0].id, reason))
+        self._grow_ahead(next(reversed(self._fold.jobs[0].tasks), ""))
         return self._submit(Advance(_WORK))
 
     def mix(self) -> bool:
-        return self._submit(Mix(min(self._fold.mixing), _WORK))
+        self._grow_ahead(name := min(self._fold.mixing))
+        return self._submit(Mix(name, _WORK))
 
     def scrub(self) -> bool:
         if self._replica.store.is_syncing():
@@ -65,6 +67,14 @@ class Upkeep:
         if state is _Scrub.DONE:
             self._scrubbing = None
         return state is _Scrub.WORKED
+
+    def _grow_ahead(self, name: str) -> None:
+        """No scan needs a learner that is being built, so scans go on while its table doubles."""
+        named = self._fold.models.get(name)
+        for learner in named.building() if named else ():
+            if learner.model.is_about_to_grow:
+                with self._replica.store.rest():
+                    learner.model.grow()
 
     def _sweep(self) -> bool:
         """Delete what was discarded, and bring amendments to the pending events."""

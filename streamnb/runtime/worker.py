@@ -31,7 +31,7 @@ from streamnb.runtime.recent import Recent
 from streamnb.runtime.replica import Replica
 from streamnb.runtime.report import Report
 from streamnb.runtime.rules import Rules
-from streamnb.runtime.sender_rules import apply_sender_rules
+from streamnb.runtime.sender_rules import any_rule_may_apply, apply_sender_rules
 from streamnb.runtime.too_late import TooLate
 from streamnb.runtime.upkeep import Upkeep
 
@@ -201,8 +201,9 @@ class Worker:
         if any(rows.refusals):
             decoded.rejected |= {row: why for row, why in enumerate(rows.refusals) if why}
         answers = answers_to(decoded, rows)
-        apply_sender_rules(self.settings, self.fold, decoded.events, rows.lacking, answers)
-        note_rules(answers, rows)
+        if any_rule_may_apply(self.settings, self.fold, decoded.rules, rows.lacking):
+            apply_sender_rules(self.settings, self.fold, decoded.events, rows.lacking, answers)
+            note_rules(answers, rows)
         return answers
 
     def _keep_input(self, decoded: DecodedBatch, answers: list[Answer]) -> None:

@@ -10,6 +10,7 @@ import pytest
 from streamnb.config.kinds import KINDS
 from streamnb.core import ledger, snapshots
 from streamnb.events import Event
+from streamnb.models import counts
 from streamnb.runtime import upkeep
 from streamnb.runtime.inbox import Inbox
 from streamnb.store.fold_store import SqliteFoldStore
@@ -91,6 +92,24 @@ def test_a_job_waits_for_a_snapshot_to_reach_the_disk_and_labels_do_not(start, m
     finally:
         written.set()
     assert list(rebuilding)[-1]["default"]["lessons"] == 201
+
+
+def test_events_are_scored_while_the_table_of_a_rebuilt_model_grows(start, monkeypatch):
+    worker, twin, answers, reindexed = start(), start(), [], counts.reindexed
+    monkeypatch.setattr(upkeep, "_WORK", 2)
+    for each in worker, twin:
+        each.send(*[{"id": n, "text": f"word{n} x{n}", "label": "ab"[n % 2]} for n in range(300)])
+    twin.command("rebuild")
+    score = listening(worker)
+
+    def slow_growth(table, slots):
+        answers.append(score(text="word7"))
+        return reindexed(table, slots)
+
+    monkeypatch.setattr(counts, "_LARGE", 500)
+    monkeypatch.setattr(counts, "reindexed", slow_growth)
+    worker.command("rebuild")
+    assert any(answers) and worker.digest() == twin.digest()
 
 
 def test_what_is_removed_is_overwritten_in_several_snapshots(start, monkeypatch):
