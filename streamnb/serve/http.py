@@ -1,16 +1,15 @@
 """The routes of the HTTP listener."""
 
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from functools import cache, partial
 from time import perf_counter
-from typing import Any
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.routing import APIRoute
 from pydantic_core import to_json
 from starlette.exceptions import HTTPException
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from streamnb.errors import Rejected
 from streamnb.events import Answer, DeadLetter, Payload
@@ -19,6 +18,7 @@ from streamnb.serve import accounting, bodies, changes, openapi, rights
 from streamnb.serve.gateway import Gateway, Hold
 from streamnb.serve.guard import Guard, refusal
 
+_EVENTS = "/v1/events"
 _LINES_AT_ONCE = 250
 _UNCOUNTED_BYTES = 4096  # of a response, which a socket takes at once
 
@@ -27,6 +27,7 @@ def create_app(gateway: Gateway, routers: Sequence[APIRouter] = ()) -> FastAPI:
     # FastAPI's pages of documentation would load scripts from outside.
     app = FastAPI(title="streamnb", version="1", docs_url=None, redoc_url=None)
 
+    @app.post(_EVENTS, openapi_extra=openapi.EVENTS)
     async def events(request: Request) -> Response:
         """Score events, and learn their labels. The answer comes when all is durable."""
         rights.require_any_event(access := request.auth)
@@ -43,14 +44,6 @@ def create_app(gateway: Gateway, routers: Sequence[APIRouter] = ()) -> FastAPI:
         if len(body) > _UNCOUNTED_BYTES:
             return _HeldResponse(gateway, body, kind)
         return Response(body, media_type=kind)
-
-    app.router.add_api_route(
-        "/v1/events",
-        events,
-        methods=["POST"],
-        openapi_extra=openapi.EVENTS,
-        route_class_override=_PlainRoute,
-    )
 
     @app.get("/healthz")
     async def healthz() -> Response:
@@ -86,6 +79,7 @@ def create_app(gateway: Gateway, routers: Sequence[APIRouter] = ()) -> FastAPI:
     for router in (accounting.router(gateway), changes.router(gateway), *routers):
         app.include_router(router, dependencies=[Depends(gateway.tell_observers)])
     app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
+    app.add_middleware(_EventsFirst, events=events, rejected=rejected)
     app.add_middleware(Guard, settings=gateway.settings.http)
     return app
 
@@ -119,11 +113,23 @@ def _line(number: int, answer: Answer | Rejected) -> bytes:
     return to_json(answer) + b"\n"
 
 
-class _PlainRoute(APIRoute):
-    """For a function from a request to a response: FastAPI need not work out its arguments."""
+@dataclass
+class _EventsFirst:
+    """FastAPI's routing and its layers would add a tenth to the cost of scoring one event."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        return self.endpoint
+    app: ASGIApp
+    events: Callable[[Request], Awaitable[Response]]
+    rejected: Callable[[Request, Rejected], Awaitable[Response]]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"] != _EVENTS or scope["method"] != "POST":
+            return await self.app(scope, receive, send)
+        request = Request(scope, receive)
+        try:
+            response = await self.events(request)
+        except Rejected as error:
+            response = await self.rejected(request, error)
+        await response(scope, receive, send)
 
 
 class _HeldResponse(Response):
