@@ -33,7 +33,7 @@ _HELD = 200  # excerpts of events that were labelled on the page
 _WRITTEN_AT_ONCE = 250
 _MOST_UNWRITTEN = 2000  # with their beginnings. The worker's thread then writes them itself.
 _REST_SECONDS = 0.5  # when all is written
-_PAUSE_SECONDS = 0.5  # without a verdict. Batches come closer than that.
+_PAUSE_SECONDS = 3  # without a verdict. Batches come closer than that, even on a busy cluster.
 _REST_FACTOR = 50  # otherwise, times as long as the last write took
 
 
