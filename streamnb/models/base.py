@@ -125,7 +125,7 @@ class Base(Contents):
         for at in range(start, stop):
             if labels[at] not in known:
                 return at
-            if features[at].startswith(self._usual_header):
+            if features[at].startswith(self._usual_headers):
                 continue
             is_new = labels[at] is not None and self.new_fields(features[at])
             if is_new or self.misfit(features[at]):

@@ -36,7 +36,7 @@ class Contents(ABC):
         self._has_vectors = False
         self._senders = Senders()
         self._subtracted = 0
-        self._usual_header = b"\0"  # the last one with no new field and no vector; none starts so
+        self._usual_headers: tuple[bytes, ...] = ()  # the last few with no new field and no vector
 
     def _common(self, time_scales: int) -> dict[str, Any]:
         return {
@@ -82,13 +82,13 @@ class Contents(ABC):
         return width * (len(self.classes) + (label not in self._labels))
 
     def new_fields(self, features: bytes) -> list[Field]:
-        if features.startswith(self._usual_header):
+        if features.startswith(self._usual_headers):
             return []
         fields = fields_of(header := header_of(features))
         unknown = (field for field in dict.fromkeys(fields) if field not in self.fields)
         new = [field for field in unknown if not self.spec.ignores(field)]
         if not new and all(field.kind != VECTOR for field in fields):
-            self._usual_header = header
+            self._usual_headers = (header, *self._usual_headers[:7])
         return new
 
     def misfit(self, features: bytes) -> str | None:
