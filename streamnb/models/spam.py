@@ -21,6 +21,7 @@ from streamnb.readings import APART, SPAM
 T = TypeVar("T")
 _WEIGHT = 3  # a text is read in three ways, and a quote only for its words
 _LEAST_SHARE = 0.5  # of the tokens of the text beside it, for a quote to be scored
+_SUREST = 22.0  # log odds, past which no quote takes a verdict
 _LENGTH = struct.Struct("<I")
 
 
@@ -58,7 +59,8 @@ class _Quotes(NamedTuple):
         for row in quote_rows:
             quote, event = run.probabilities[row][column], run.probabilities[row + 1]
             if quote > 0.5 and run.lacking[row] == ENOUGH:
-                odds = _log_odds(event[column]) + _WEIGHT * _log_odds(quote)
+                before = _log_odds(event[column])
+                odds = min(before + _WEIGHT * _log_odds(quote), max(before, _SUREST))
                 run.probabilities[row + 1] = with_spam_at(event, column, 1 / (1 + math.exp(-odds)))
         kept = [row for row in range(len(run.probabilities)) if row not in quote_rows]
         columns: list[Any] = [[rows[row] for row in kept] for rows in run[1:]]

@@ -137,15 +137,17 @@ class Plain:
         else:
             (rows, scores), own = self.scores(x), classes.index(y)
             rivals, trust = len(classes) - 1, self.returns / (self.returns + self.run)
+            news = 1
             if self.version is THIRD:
                 share = np.mean([label == y for label, _, _ in self.lessons])
-                trust /= 1 + ((self.run - 1) * -math.log(share) / 4) ** 2
+                news = 1 / (1 + ((self.run - 1) * -math.log(share) / 4) ** 2)
+            trust *= news
             overall = (self.wrong.total() + 0.3) / (self.all.total() + 20)
             p, a, b = self.doubt(scores, own, trust)
             self.step(rows, scores, own, trust, (a, b / rivals**2))
             belief = max(p * a / (p * a + (1 - p) * b), np.clip(0.004 / overall, 0.1, 1))
             weight = 1 - softmax(scores / (2 + self.version.softer / rivals))[own]
-            weight = min(weight, 1 - 0.4 / rivals) * belief * (weight > 0.03)
+            weight = min(weight, 1 - 0.4 / rivals) * belief * (1 + news) / 2 * (weight > 0.03)
         weight = int(weight * 2**16) / 2**16
         self.weight[y] += weight
         for tokens, _, _ in self.token_sets(x):

@@ -46,7 +46,8 @@ def learn(
     is_admitted = judgement.trust >= sources.DISTRUSTED_BELOW
 
     # 2. Its tokens, which is the last thing that can fail.
-    weight = _weight(scorer, scratch, lesson, returns, doubt.belief(s, p, chances, standing))
+    belief = doubt.belief(s, p, chances, standing) * ((1 + news) / 2 if lesson.is_text else 1.0)
+    weight = _weight(scorer, scratch, lesson, returns, belief)
     weight = int(weight * max(judgement.trust, _LEAST_TRUST))
     is_counted_copy = lesson.corrects and lesson.is_text and is_admitted
     if is_counted_copy and not copies.can_count(s.copies, len(s.lessons)):

@@ -1,8 +1,8 @@
 """The order in which labels arrive is not evidence.
 
 A combiner that steps on fifty frauds in a row learns that all is fraud. So the longer a run is than
-chance allows, the less its lessons count for all that is learned by steps. They count in full for
-the statistics, which are sums.
+chance allows, the less its lessons count for all that is learned by steps. A text also loses up to
+half of its weight. They count in full for the other statistics, which are sums.
 """
 
 import math
