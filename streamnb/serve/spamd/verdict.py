@@ -84,7 +84,8 @@ class Verdict:
             lines.append(f"  it has too few lessons of {needs}: teach it more {needs}")
         if why := prediction.get("explanation"):
             lines.append(f"  evidence for {why['label']} against {why['against']}, in log odds:")
-            for field in sorted(why["fields"], key=lambda f: -abs(f["score"]))[:_REPORT_FIELDS]:
+            fields = [field for field in why["fields"] if round(field["score"], 2)]
+            for field in sorted(fields, key=lambda f: -abs(f["score"]))[:_REPORT_FIELDS]:
                 terms = ", ".join(term["term"][:40] for term in field["terms"][:3])
                 lines.append(f"  {field['score']:+6.2f} {field['field']:<14} {terms}".rstrip())
         return "".join(_printable(line) + "\n" for line in lines).encode()
