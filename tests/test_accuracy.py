@@ -13,7 +13,7 @@ def figures(corpus, *flags):
 
 @pytest.mark.parametrize(
     ("corpus", "roca", "errors"),
-    [("spamassassin", 0.115, 60), ("enron3", 0.1, 45), ("sms", 0.45, 55)],
+    [("spamassassin", 0.1, 55), ("enron3", 0.1, 45), ("sms", 0.45, 55)],
 )
 def test_spam_is_ranked_and_judged_well_with_honest_probabilities(corpus, roca, errors):
     found = figures(f"{corpus}.jsonl")
@@ -23,7 +23,7 @@ def test_spam_is_ranked_and_judged_well_with_honest_probabilities(corpus, roca, 
 
 @pytest.mark.parametrize(
     ("corpus", "accuracy"),
-    [("folders-beck-s.jsonl", 0.67), ("korean-reviews.jsonl", 0.815), ("segments.jsonl", 0.95)],
+    [("folders-beck-s.jsonl", 0.685), ("korean-reviews.jsonl", 0.815), ("segments.jsonl", 0.95)],
 )
 def test_many_classes_korean_and_numbers(corpus, accuracy):
     assert figures(corpus)["accuracy"] >= accuracy
