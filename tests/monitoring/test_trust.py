@@ -52,15 +52,15 @@ def test_there_is_no_rolling_accuracy_where_the_sure_verdicts_have_no_sample(wat
 
 def test_the_audits_and_the_target_are_in_the_metrics_and_the_log(watch, caplog):
     worker = watch(model=MODEL)
-    pairs = review(worker, tickets(1000))
+    pairs = review(worker, tickets(1400))
     audits, metric = right_of(pairs, lambda p: p.get("audit")), worker.scrape()
     assert metric("audited_labels") == len(audits)
     assert metric.by("stage", "audits_total") == {"marked": len(audits), "labelled": len(audits)}
     low, high = (metric("audited_precision_bound", side=side) for side in ("low", "high"))
     assert low < metric("audited_precision") == sum(audits) / len(audits) <= high
     assert (metric("precision_target"), metric("precision_kept")) == (0.95, 1)
-    alone = sum(p["status"] == "ok" for _, p in pairs) - len(audits)
-    assert worker.monitor.models["default"].window.needed_nobody() == alone / len(pairs)
+    alone = sum(p["status"] == "ok" and "audit" not in p for _, p in pairs[-1000:])
+    assert worker.monitor.models["default"].window.needed_nobody() == alone / 1000
 
     caplog.clear()
     chance = random.Random(1)
