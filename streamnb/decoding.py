@@ -109,9 +109,12 @@ def _parse(payload: bytes) -> Event:
     if _BACKSLASH in payload and payload.find(_NUL) >= 0:
         return validated(payload)
     try:
-        return _parse_usual(payload)
+        event = _parse_usual(payload)
     except (MsgspecError, ValueError, RecursionError):
         return validated(payload)
+    if (names := event.features) and ("" in names or max(map(len, names)) > MAX_NAME):
+        return validated(payload)
+    return event
 
 
 def _check_together(event: Event, limits: Limits) -> None:

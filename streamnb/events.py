@@ -33,7 +33,7 @@ class Event(Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
     text: str | dict[_Name, str | None] | None = None
     mail: str | None = None
     mail_base64: bytes | None = None
-    features: dict[_Name, Value] | None = None
+    features: dict[str, Value] | None = None  # msgspec reuses only keys that are unconstrained
     label: _Name | bool | _Whole | None = None
     source: _Name = "default"
     forget: bool = False
