@@ -31,7 +31,7 @@ _SWEPT_BYTES = 4 * 2**20  # in one slice
 
 
 class SqliteFoldStore(Database):
-    PAGE_BYTES, WAL_BYTES = 8192, 64 * 2**20
+    PAGE_BYTES, WAL_BYTES = 32768, 64 * 2**20  # blobs are large, and each page costs a system call
     SCHEMA = f"""
         {_BLOBS.schema()};
         CREATE TABLE votes (
