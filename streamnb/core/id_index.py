@@ -32,22 +32,25 @@ class IdIndex:
     def __len__(self) -> int:
         return self._facts.count + len(self._recent) - len(self._dropped)
 
-    def candidates(self, ids: Sequence[str]) -> list[tuple[str, int]]:
-        """Each id that is there with its number, and rarely one with a number that is another's."""
-        recent = self._recent
-        found = [(id, recent[id]) for id in recent.keys() & ids]
-        if not self._facts.count or len(found) == len(ids):
-            return found
-        hashes, numbers = self._loaded()
-        wanted = self._hashes(ids)
-        firsts = hashes.searchsorted(wanted)
-        rows = (hashes.take(firsts, mode="clip") == wanted).nonzero()[0]
-        firsts, stops = firsts[rows], hashes.searchsorted(wanted[rows], "right")
-        found += zip(map(ids.__getitem__, rows.tolist()), numbers[firsts].tolist(), strict=True)
-        for at in (stops > firsts + 1).nonzero()[0].tolist():  # the same hash again
-            more = numbers[firsts[at] + 1 : stops[at]].tolist()
-            found += [(ids[rows[at]], number) for number in more]
-        return found
+    def candidates(self, ids: Sequence[str]) -> list[int]:
+        """In order, the numbers of the ids that are there, and rarely one that is another's."""
+        found = set(map(self._recent.__getitem__, filter(self._recent.__contains__, ids)))
+        if self._facts.count and len(found) < len(ids):
+            hashes, numbers = self._loaded()
+            wanted = np.sort(self._hashes(ids))  # which halves the time of the search
+            firsts = hashes.searchsorted(wanted)
+            is_there = hashes.take(firsts, mode="clip") == wanted
+            firsts, stops = firsts[is_there], hashes.searchsorted(wanted[is_there], "right")
+            found.update(numbers[firsts].tolist())
+            for at in (stops > firsts + 1).nonzero()[0].tolist():  # the same hash again
+                found.update(numbers[firsts[at] : stops[at]].tolist())
+        return sorted(found)
+
+    def has_stored(self, ids: Sequence[str], numbers: list[int]) -> bool:
+        """Whether each id has its number, and no other. The numbers are in order."""
+        hashes, stored = self._loaded()
+        firsts = hashes.searchsorted(self._hashes(ids))
+        return bool(self.candidates(ids) == numbers == stored.take(firsts, mode="clip").tolist())
 
     def add(self, ids: Iterable[str], numbers: Iterable[int]) -> None:
         """The ids are not there, and the numbers never were."""

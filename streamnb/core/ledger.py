@@ -63,10 +63,12 @@ class Ledger:
 
     def places(self, ids: Iterable[str]) -> dict[str, int]:
         """Of those ids that are here."""
-        places = {}
-        for id, place in sorted(self._index.candidates(list(ids)), key=lambda pair: pair[1]):
-            if (found := self._locate(place)) and found[0].segment.ids[found[1]] == id:
-                places[id] = place
+        ids, places = list(ids), {}
+        if candidates := self._index.candidates(ids):
+            wanted = set(ids)
+            for place in candidates:
+                if (found := self._locate(place)) and found[0].segment.ids[found[1]] in wanted:
+                    places[found[0].segment.ids[found[1]]] = place
         return places
 
     def get(self, id: str) -> Entry | None:

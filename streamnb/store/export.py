@@ -150,8 +150,7 @@ class Export:
             columns = [features, *segment.columns(), *segment.contributions.values()]
             _require(set(map(len, columns)) == {len(places)}, "a segment's columns")
             _require(all(a < b for a, b in pairwise([start - 1, *places, stop])), "its places")
-            indexed = sorted(index.candidates(segment.ids), key=lambda pair: pair[1])
-            _require(indexed == list(zip(segment.ids, places, strict=True)), "its ids")
+            _require(index.has_stored(segment.ids, places), "its ids")
             for row, packed in enumerate(features):
                 packing.check(packed)
                 _require((entry := segment.entry(row)).label == segment.labels[row], "a label")

@@ -50,10 +50,12 @@ class PendingEvents:
         return +self._counts
 
     def find(self, keys: Iterable[Key]) -> dict[Key, Pending]:
-        found: dict[Key, Pending] = {}
-        for _, events in self._by_segment(self._numbers(list(map(_spelled, keys)))):
-            found.update(zip(map(_key_of, events), events, strict=True))
-        return found
+        numbers = self._index.candidates(list(map(_spelled, keys)))
+        return {
+            (event.model, event.id): event
+            for segment, some in self._by_segment(numbers)
+            for event in segment.events_of(some)
+        }
 
     def with_id(self, id: str) -> list[Pending]:
         found = self.find((model, id) for model in self.counts()).values()
@@ -76,7 +78,7 @@ class PendingEvents:
         if not events:
             return
         keys = _keys(events)
-        self._set_state(self._numbers(keys), GONE)
+        self._set_state(self._index.candidates(keys), GONE)
         bytes_each = sum([len(event.features) for event in events]) // len(events) + 1
         most = min(_SEGMENT_EVENTS, _SEGMENT_BYTES // bytes_each + 1)
         for number, event in enumerate(events, self._next):
@@ -84,10 +86,10 @@ class PendingEvents:
         for start in range(0, len(events), most):
             some: list[Pending | None] = list(events[start : start + most])
             states = bytearray([KEPT if e is None or e.silence is None else DUE for e in some])
-            segment = PendingSegment(
-                self._next + start, window, some, states, len(self._amendments)
+            first, amendments = self._next + start, len(self._amendments)
+            self._store.add(
+                PendingSegment(first, window, keys[start : start + most], some, states, amendments)
             )
-            self._store.add(segment, keys[start : start + most])
         self._index.add(keys, range(self._next, self._next + len(events)))
         self._counts.update([event.model for event in events])
         self._next += len(events)
@@ -137,37 +139,31 @@ class PendingEvents:
             count += sum(models is None or event.model in models for event in unknown)
         return count
 
-    def _numbers(self, keys: list[str]) -> list[int]:
-        return sorted([number for _, number in self._index.candidates(keys)])
-
-    def _by_segment(self, numbers: list[int]) -> Iterator[tuple[PendingSegment, list[Pending]]]:
-        """The events of sorted numbers, if they have not gone."""
+    def _by_segment(self, numbers: list[int]) -> Iterator[tuple[PendingSegment, list[int]]]:
+        """Sorted numbers, without those whose segment has gone."""
         start = 0
         while start < len(numbers):
             segment = self._store.holding(numbers[start])
             if segment is None:
                 start += 1
                 continue
-            first, events, states = segment.first, self._amended(segment).events, segment.states
-            stop = bisect_left(numbers, first + len(events), start)
-            rows = [number - first for number in numbers[start:stop]]
-            yield segment, [event for row in rows if states[row] and (event := events[row])]
+            stop = bisect_left(numbers, segment.first + len(segment.states), start)
+            yield self._amended(segment), numbers[start:stop]
             start = stop
 
     def _set_state(self, numbers: list[int], state: int) -> None:
-        for segment, events in self._by_segment(numbers):
-            self._lower(segment, events, state)
+        for segment, some in self._by_segment(numbers):
+            self._lower(segment, segment.events_of(some), state)
             self._store.save_states(segment)
 
-    def _lower(self, segment: PendingSegment, events: list[Pending], state: int) -> None:
-        """An event never returns to a higher state."""
-        states, first = segment.states, segment.first
-        events = [event for event in events if states[event.number - first] > state]
-        for event in events:
-            states[event.number - first] = state
+    def _lower(self, segment: PendingSegment, live: list[Pending], state: int) -> None:
+        """To GONE or to KEPT, so that an event never returns to a higher state."""
+        states, first, numbers = segment.states, segment.first, [event.number for event in live]
+        for number in numbers:
+            states[number - first] = state
         if state == GONE:
-            self._index.drop(_keys(events), [event.number for event in events])
-            self._counts.subtract(Counter([event.model for event in events]))
+            self._index.drop([segment.keys[number - first] for number in numbers], numbers)
+            self._counts.subtract(Counter([event.model for event in live]))
 
     def _due(self, firsts: list[int], when: str, until: float, most: int) -> list[Pending]:
         due: list[Pending] = []
@@ -193,11 +189,12 @@ class PendingEvents:
         kept = zip(segment.events, segment.states, strict=True)
         segment.events = [event if state else None for event, state in kept]
         segment.amendments = len(self._amendments)
-        keys = [_spelled(_key_of(event)) if event else "" for event in segment.events]
-        self._store.save_events(segment, keys)
+        segment.keys = [_spelled(_key_of(event)) if event else "" for event in segment.events]
+        self._store.save_events(segment)
         self._store.save_states(segment)
         return segment
 
 
 def _keys(events: Iterable[Pending]) -> list[str]:
-    return list(map(_spelled, map(_key_of, events)))
+    """Spelled."""
+    return [f"{event.model}\0{event.id}" for event in events]

@@ -6,8 +6,9 @@ rewrites little.
 
 import sqlite3
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from msgspec import msgpack
 
@@ -37,7 +38,8 @@ SCHEMA = (
     expired.SCHEMA,
 )
 _CACHE_BYTES = 8 * 2**20
-_EVENT_BYTES = 500  # in memory, beside what it takes on the disk
+_EVENT_BYTES = 550  # in memory, beside what it takes on the disk
+_LATEST = 16  # segments, through which it is quicker to look than to ask SQLite
 
 _encode = msgpack.Encoder().encode
 _decode_events = msgpack.Decoder(list[Pending | None]).decode
@@ -50,10 +52,16 @@ class PendingSegment:
 
     first: int
     window: str
-    events: list[Pending | None]  # None where one has been erased
+    keys: list[str]  # empty where one has been erased
+    events: list[Pending | None]  # likewise None
     states: bytearray
     amendments: int  # how many it has had: see pending.py
     size: int = 0
+
+    def events_of(self, numbers: Iterable[int]) -> list[Pending]:
+        """Those that have not gone."""
+        first, events, states = self.first, self.events, self.states
+        return [event for n in numbers if states[n - first] and (event := events[n - first])]
 
     def live(self, least: int = KEPT) -> Iterator[Pending]:
         for event, state in zip(self.events, self.states, strict=True):
@@ -73,13 +81,16 @@ class PendingStore:
         for first, keys, states in self.table.rows(query):
             yield first, _decode_keys(keys), states
 
-    def add(self, segment: PendingSegment, keys: list[str]) -> None:
+    def add(self, segment: PendingSegment) -> None:
         events = _encode(segment.events)
-        self.table.insert([(segment.first, _encode(keys), events)])
+        self.table.insert([(segment.first, _encode(segment.keys), events)])
         self.save_states(segment)
         self._remember(segment, len(events))
 
     def holding(self, number: int) -> PendingSegment | None:
+        for segment in islice(reversed(self._cache.values()), _LATEST):
+            if segment.first <= number < segment.first + len(segment.states):
+                return self.load(segment.first)
         query = "SELECT first FROM pending_states WHERE first <= ? ORDER BY first DESC LIMIT 1"
         for (first,) in self.db.execute(query, [number]).fetchall():
             segment = self.load(first)
@@ -96,11 +107,11 @@ class PendingStore:
         if segment := self._cache.get(first):
             self._cache.move_to_end(first)
             return segment
-        query = """SELECT window, events, states, amendments
+        query = """SELECT window, keys, events, states, amendments
             FROM {table} JOIN pending_states USING (first) WHERE first = ?"""
-        [(window, events, states, amendments)] = self.table.all(query, first)
+        [(window, keys, events, states, amendments)] = self.table.all(query, first)
         segment = PendingSegment(
-            first, window, _decode_events(events), bytearray(states), amendments
+            first, window, _decode_keys(keys), _decode_events(events), bytearray(states), amendments
         )
         self._remember(segment, len(events))
         return segment
@@ -129,9 +140,9 @@ class PendingStore:
             ),
         )
 
-    def save_events(self, segment: PendingSegment, keys: list[str]) -> None:
+    def save_events(self, segment: PendingSegment) -> None:
         update = "UPDATE {table} SET keys = ?, events = ? WHERE first = ?"
-        self.table.change(update, _encode(keys), _encode(segment.events), segment.first)
+        self.table.change(update, _encode(segment.keys), _encode(segment.events), segment.first)
 
     def reset_amendments(self) -> None:
         """Once every segment has had them all."""
