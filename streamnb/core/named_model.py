@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, compress
-from typing import TypeVar
 
 from msgspec import Struct, field, msgpack
 
@@ -18,13 +17,12 @@ from streamnb.core.mixing import Mixing
 from streamnb.core.segment import Segment
 from streamnb.core.votes import Vote, in_force
 from streamnb.events import Outcome
-from streamnb.log.records import SILENCE, Steps
+from streamnb.log.records import SILENCE, Steps, picker
 from streamnb.log.spec import ModelSpec
 from streamnb.log.verdict import Verdict, encode_verdict
 from streamnb.models import protocol, registry
 from streamnb.models.protocol import Model, Run
 
-T = TypeVar("T")
 FACTS = "facts"  # the name of their blob
 
 
@@ -146,7 +144,9 @@ class NamedModel:
             run = self.model.run(steps.features, steps.labels, None, parent)
             return [self.version] * len(steps), run
         learned = [label is not None for label in steps.labels]
-        entered = [is_lesson or row in histories for row, is_lesson in enumerate(learned)]
+        entered = learned.copy()
+        for row in histories:
+            entered[row] = True
         *versions, self.facts.version = accumulate(learned, initial=self.version)
         *places, _ = accumulate(entered, initial=self.ledger.head)
         standings = _standings(steps.sources, histories)
@@ -159,11 +159,8 @@ class NamedModel:
         run, *challenger_runs = runs.values()
         for challenger_run in challenger_runs:
             self.facts.comparison.add(_of_people(steps.labels, standings), run, challenger_run)
-
-        def kept(column: list[T]) -> list[T]:
-            return column[:] if all(entered) else list(compress(column, entered))
-
-        count = sum(entered)
+        rows, count = range(len(steps)), sum(entered)
+        kept = picker(rows if count == len(rows) else list(compress(rows, entered)))
         new = Segment(
             places=kept(places),
             ids=kept(steps.ids),
@@ -230,7 +227,9 @@ class NamedModel:
             entry.classes, entry.probabilities = classes, packed[row]
 
     def _enter(self, new: Segment, features: list[bytes], histories: dict[int, list[Vote]]) -> None:
-        sources = [source for row, source in enumerate(new.sources) if row not in histories]
+        sources = new.sources
+        if histories:
+            sources = [source for row, source in enumerate(sources) if row not in histories]
         self.sources.update(sources)
         self.ledger_lessons += len(sources)
         for row, votes in histories.items():

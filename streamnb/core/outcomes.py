@@ -9,6 +9,7 @@ from streamnb.core.ports import Key
 from streamnb.core.votes import Vote
 from streamnb.errors import Rejected
 from streamnb.events import Explanation, Outcome
+from streamnb.log.records import picker
 from streamnb.log.verdict import Verdict
 from streamnb.models.protocol import ENOUGH, Run
 
@@ -81,9 +82,9 @@ class Rows:
             column += getattr(other, name)
 
     def take(self, rows: Sequence[int]) -> "Rows":
-        taken = Rows(0)
+        taken, pick = Rows(0), picker(rows)
         for name, column in vars(self).items():
-            setattr(taken, name, [column[row] for row in rows])
+            setattr(taken, name, pick(column))
         return taken
 
 

@@ -1,6 +1,6 @@
 """The records of the lesson log. `codec.py` has their bytes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Any
 
@@ -58,11 +58,17 @@ class Steps(Struct, array_like=True, forbid_unknown_fields=True):
         return Steps(*map(list.__add__, astuple(self), astuple(other)))
 
     def take(self, rows: Sequence[int]) -> "Steps":
-        if isinstance(rows, range):
-            return Steps(*(column[rows.start : rows.stop] for column in astuple(self)))
-        if len(rows) < 2:  # for which itemgetter gives no tuple
-            return Steps(*([column[row] for row in rows] for column in astuple(self)))
-        return Steps(*map(list, map(itemgetter(*rows), astuple(self))))
+        return Steps(*map(picker(rows), astuple(self)))
+
+
+def picker(rows: Sequence[int]) -> Callable[[list[Any]], list[Any]]:
+    """For taking the same rows from several columns."""
+    if isinstance(rows, range):
+        return itemgetter(slice(rows.start, rows.stop))
+    if len(rows) < 2:  # for which itemgetter gives no tuple
+        return lambda column: [column[row] for row in rows]
+    pick = itemgetter(*rows)
+    return lambda column: list(pick(column))
 
 
 class _Record(Struct, tag=str.lower, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):

@@ -161,6 +161,7 @@ class Inbox:
 
 
 def _score(worker: Worker, batches: list[Batch]) -> list[Answer]:
+    """Unlike a listener's `Scorer`, it tells the observers before anyone has the answers."""
     report = worker.score(batches)
     worker.tell(report)
     return report.answers

@@ -62,13 +62,13 @@ class Join:
                 if key in scored:
                     self._earlier[row] = scored[key]
                 scored[key] = row
-                if key in waiting or key in will_wait:
+                if (waiting and key in waiting) or (will_wait and key in will_wait):
                     self._complete(row, key, teach)
             elif label is not None:
                 event = stored.pop(key, None)
                 if key in scored:
                     self._pair(row, key, event)
-                elif event:
+                elif event and (event.window != self._window or self._reaches(row, event.place)):
                     self._attach(row, event)
                 if not steps.features[row]:
                     will_wait.add(key)
@@ -113,10 +113,12 @@ class Join:
         else:  # the worker's next tick does it
             self._replica.newly_waiting.append(key)
 
+    def _reaches(self, row: int, place: int) -> bool:
+        """Whether the event at a place is still in the window when this label comes."""
+        return self._places[row] - place <= self._size
+
     def _attach(self, row: int, event: Pending) -> None:
         """A label whose event came in an earlier batch."""
-        if event.window == self._window and self._places[row] - event.place > self._size:
-            return
         steps = self._decoded.steps
         self.found[row], steps.verdicts[row] = event, shortened(event.verdict)
         if not steps.features[row]:
@@ -127,7 +129,7 @@ class Join:
         if stored:
             self._replaced.append(stored)
         steps, event_row = self._decoded.steps, self._scored[key]
-        if self._places[row] - self._places[event_row] > self._size:
+        if not self._reaches(row, self._places[event_row]):
             return
         del self._scored[key]
         self._paired[row] = event_row

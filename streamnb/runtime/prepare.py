@@ -22,7 +22,6 @@ from streamnb.runtime.ports import Batch
 from streamnb.runtime.readers import Readers
 from streamnb.runtime.rules import ModelRules, Rules
 
-ANY_LENGTH = 2**31
 # The work of reading is counted in bytes of input.
 _ENCODING = 20_000  # what an encoder adds for one text
 _WORTH_SHARING = 400_000  # with the readers
@@ -74,9 +73,8 @@ def prepare(
     parts = [_decode(batch, limits, rules) for batch in batches if batch.offsets]
     work = sum([sum(part.work) for part in parts])
     is_shared = readers.count > 0 and work >= _WORTH_SHARING
-    if is_shared or longest < ANY_LENGTH:
-        most_work = _share_of(work, readers.count + 1) if is_shared else work + 1
-        parts = [part for whole in parts for part in _cut(whole, most_work, longest)]
+    most_work = _share_of(work, readers.count + 1) if is_shared else work + 1
+    parts = [part for whole in parts for part in _cut(whole, most_work, longest)]
     rows_to_read = list(map(_rows_to_read, parts))
     portions = list(map(_portion, parts, rows_to_read))
     contents = readers.read(portions) if is_shared else map(read_portion, portions)
@@ -190,10 +188,9 @@ def _spread(content: Content, rows: list[int], count: int) -> Content:
 
 def _ids(events: list[Event], batch: Batch, content: Content) -> list[str]:
     """As `derive_id` gives them. Those of messages were worked out when they were read."""
-    given = [event.id for event in events]
     ids = [
-        f"{batch.stream}-{offset}" if id is None else str(id)
-        for id, offset in zip(given, batch.offsets, strict=True)
+        f"{batch.stream}-{offset}" if event.id is None else f"{event.id}"
+        for event, offset in zip(events, batch.offsets, strict=True)
     ]
     for row, id in content.ids.items():
         ids[row] = id
@@ -201,8 +198,10 @@ def _ids(events: list[Event], batch: Batch, content: Content) -> list[str]:
 
 
 def _labels(events: list[Event]) -> list[str | None]:
-    given = [event.label for event in events]
-    return [label if label is None or type(label) is str else as_name(label) for label in given]
+    return [
+        label if (label := event.label) is None or type(label) is str else as_name(label)
+        for event in events
+    ]
 
 
 def _actions(events: list[Event], features: list[bytes], labels: list[str | None]) -> list[int]:

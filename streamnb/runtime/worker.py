@@ -25,7 +25,7 @@ from streamnb.runtime.answers import answers_to, note_rules
 from streamnb.runtime.join import LOCAL_WINDOW, MOST_SILENT, Join, heeds_silence
 from streamnb.runtime.pending import Pending, completions, silent_lessons
 from streamnb.runtime.ports import Batch
-from streamnb.runtime.prepare import ANY_LENGTH, DecodedBatch, prepare
+from streamnb.runtime.prepare import DecodedBatch, prepare
 from streamnb.runtime.readers import Readers
 from streamnb.runtime.recent import Recent
 from streamnb.runtime.replica import Replica
@@ -37,6 +37,7 @@ from streamnb.runtime.upkeep import Upkeep
 
 logger = logging.getLogger(__name__)
 
+_ANY_LENGTH = 2**31
 _STAGES = ("decode", "append", "walk", "commit")
 
 
@@ -55,7 +56,7 @@ class Worker:
         self._heeds_silence = any(map(heeds_silence, tables))
         # In a batch no longer than this, silence cannot fall due for one of its own events.
         delays = (table.confirm_after_events for table in tables)
-        self._longest = min(filter(None, delays), default=ANY_LENGTH)
+        self._longest = min(filter(None, delays), default=_ANY_LENGTH)
         self._limits: tuple[FoldLimits | None, Limits] = (None, settings.limits)
 
     @property
@@ -66,7 +67,7 @@ class Worker:
     @property
     def follows_up(self) -> bool:
         """Whether what was just scored may have made a lesson due at the next `tick`."""
-        return bool(self.replica.newly_waiting) or self._longest < ANY_LENGTH
+        return bool(self.replica.newly_waiting) or self._longest < _ANY_LENGTH
 
     @property
     def limits(self) -> Limits:

@@ -130,7 +130,8 @@ class Model(Base):
         self._source_names |= distinct
         if (grown := sources.with_room(s.sources, len(distinct))) is not s.sources:
             self.statistics = s._replace(sources=grown)
-        return list(map(sources.key_of, names))
+        keys = {name: sources.key_of(name) for name in distinct}
+        return list(map(keys.__getitem__, names))
 
     def _scorer(self, parent: protocol.Model | None) -> tuple[list[str], Scorer]:
         """A layer stands alone until it has an adaptive parent that knows two classes."""
