@@ -22,11 +22,11 @@ def checkers(count, seed=1, **extra):
         yield {"features": values}, "ab"[(int(x) + int(y)) % 2]
 
 
-def clusters(count, width=48, seed=1):
+def clusters(count, width=48, seed=1, spread=0.5):
     """Each class has two opposite clusters, so that its mean says nothing."""
     centres, chance = np.random.default_rng(0).normal(size=(3, width)), np.random.default_rng(seed)
     for label in chance.integers(3, size=count).tolist():
-        vector = chance.choice([-1, 1]) * centres[label] + chance.normal(0, 0.5, width)
+        vector = chance.choice([-1, 1]) * centres[label] + chance.normal(0, spread, width)
         yield {"features": {"v": vector.tolist()}}, str(label)
 
 
@@ -40,7 +40,14 @@ def explained(driven, event):
     return driven.model.explain(driven.features(event)[0], None, driven.parent)
 
 
-def plain_score(driven, lessons, distances, name, pair):
+def plain_parts(offsets, radius):
+    """Of the mixture, as least squares in all parts but the last, which makes the sum 1."""
+    terms = np.vstack([offsets.T / math.sqrt(radius), math.sqrt(0.1) * np.eye(len(offsets))])
+    parts = np.linalg.lstsq(terms[:, :-1] - terms[:, -1:], -terms[:, -1])[0]
+    return np.append(parts, 1 - parts.sum())
+
+
+def plain_score(driven, lessons, distances, name, pair, offsets):
     """The log odds of one class against another that the nearest lessons give."""
     labels, nearest = [label for _, label in lessons], np.argsort(distances, kind="stable")[:24]
     weights, scores = driven.model.describe()["weights"], []
@@ -53,16 +60,20 @@ def plain_score(driven, lessons, distances, name, pair):
             "closest": -2 * math.log((apart.min(initial=1.2) + 0.01) / 1.21),
             "fresh votes": math.log1p((np.exp(-3 * apart) * 0.5 ** (4 * ages)).sum() / 0.1),
         }
+        if offsets is not None:
+            parts = plain_parts(offsets[nearest], distances[nearest[-1]])
+            evidence["blend"] = 5 * parts[np.isin(nearest, rows)].sum()
         scores.append(sum(weights[f"{name}, {part}"] * row for part, row in evidence.items()))
     return scores[0] - scores[1]
 
 
-def check_against_formulas(driven, lessons, event, distances, name):
+def check_against_formulas(driven, lessons, event, distances, name, offsets=None):
     why = explained(driven, event)
     distances = (np.float32(distances).view(np.int32) >> 14 << 14).view(np.float32)
     [score] = [part["score"] for part in why["fields"] if part["field"] == "(nearest lessons)"]
     pair = why["label"], why["against"]
-    assert score == pytest.approx(plain_score(driven, lessons, distances, name, pair), abs=1e-3)
+    expected = plain_score(driven, lessons, distances, name, pair, offsets)
+    assert score == pytest.approx(expected, abs=1e-3 if offsets is None else 0.02)
     assert why["nearest"] == [
         {"place": row, "label": lessons[row][1], "distance": pytest.approx(distances[row], 1e-4)}
         for row in np.argsort(distances, kind="stable")[:5].tolist()
@@ -94,11 +105,13 @@ def test_a_vector_follows_the_formulas():
         step = abs(vector).max() / 127
         return np.round(vector / step) * step
 
-    driven, lessons = Driven(), list(clusters(150))
+    driven, lessons = Driven(), list(clusters(150, spread=2))
     driven.teach(lessons)
-    for event, _ in clusters(5, seed=2):
-        distances = np.array([((rounded(kept) - rounded(event)) ** 2).sum() for kept, _ in lessons])
-        check_against_formulas(driven, lessons, event, distances, "v (nearest lessons)")
+    assert driven.model.describe()["weights"]["v (nearest lessons), blend"] > 0.1
+    for event, _ in clusters(5, seed=2, spread=2):
+        offsets = np.array([rounded(kept) - rounded(event) for kept, _ in lessons])
+        distances = (offsets**2).sum(axis=1)
+        check_against_formulas(driven, lessons, event, distances, "v (nearest lessons)", offsets)
 
 
 def test_ids_clocks_noise_and_an_outlier_do_not_hide_the_pattern():

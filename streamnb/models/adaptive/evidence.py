@@ -7,8 +7,9 @@ import numpy as np
 
 from streamnb.jit import Floats, Ints, Words, inner, kernel, signed
 from streamnb.models.adaptive import likeness, nearest, query
+from streamnb.models.adaptive.blend import blend
 from streamnb.models.adaptive.query import BASE, FOUND, OWN, ROW, SEARCHES
-from streamnb.models.adaptive.shelf import NOWHERE
+from streamnb.models.adaptive.shelf import NOWHERE, TABLE
 from streamnb.models.adaptive.statistics import (
     CLOCK,
     INPUT,
@@ -184,14 +185,13 @@ def _nearest_rows(scorer: Scorer, features: Words, count: int, scratch: Scratch)
             continue
         query.measure(asked, search, shelves, scorer.is_layer and about[OWN] != NOWHERE)
         nearest.select(asked, search, shelves[BASE].used[0])
-        inputs = (
-            scorer.base.shelf.inputs[about[BASE]],
-            signed(NEAREST),
-            signed(nearest.NEAREST_ROWS),
-        )
+        size = signed(nearest.NEAREST_ROWS if about[BASE] == TABLE else nearest.VECTOR_ROWS)
+        inputs = scorer.base.shelf.inputs[about[BASE]], signed(NEAREST), size
         about[ROW] = scratch.used[ROWS]
         rows = scratch.evidence[_new_rows(scratch, scorer.base.weights, *inputs)]
         nearest.weigh(asked.neighbours[search][: about[FOUND]], shelves, scorer.columns, rows)
+        if about[BASE] != TABLE:
+            blend(asked, search, shelves, rows[nearest.BLEND])
 
 
 @inner

@@ -3,7 +3,15 @@
 from collections.abc import Iterator, Mapping
 
 from streamnb.models.adaptive.statistics import MAX_INPUTS
-from streamnb.models.adaptive.versions import BIAS, NEAREST, PAIRS, PRIOR, Rules, first_weights_of
+from streamnb.models.adaptive.versions import (
+    BIAS,
+    NEAREST,
+    NEAREST_VECTORS,
+    PAIRS,
+    PRIOR,
+    Rules,
+    first_weights_of,
+)
 from streamnb.models.fields import Place
 from streamnb.packing import TEXT, Field
 
@@ -14,7 +22,7 @@ class Inputs:
         self.first_variances: list[float] = []
         self._rules, self._parts = rules, first_weights_of(rules)
         self._latest: dict[int | str, int] = {k: self._add(k) for k in (PRIOR, PAIRS, BIAS)}
-        self._spaces: list[tuple[str, int]] = []  # with their names
+        self._spaces: list[tuple[str, int, str]] = []  # the name, first input and kind of each
 
     def add_field(self, field: Field) -> int:
         """Its first input. Once there are many, it shares those of the last field of its kind."""
@@ -24,8 +32,9 @@ class Inputs:
 
     def add_space(self, vector: Field | None) -> int:
         """The first input for the nearest lessons of a vector, or of the table."""
-        first = self._add(NEAREST)
-        self._spaces.append((f"{vector.name} {NEAREST}" if vector else NEAREST, first))
+        kind = NEAREST_VECTORS if vector else NEAREST
+        first = self._add(kind)
+        self._spaces.append((f"{vector.name} {NEAREST}" if vector else NEAREST, first, kind))
         return first
 
     def named(self, fields: Mapping[Field, Place]) -> Iterator[tuple[str, int]]:
@@ -35,7 +44,7 @@ class Inputs:
         ]
         if any(field.kind < TEXT for field in fields):
             owners.append((PAIRS, self._latest[PAIRS], PAIRS))
-        owners += [(name, first, NEAREST) for name, first in self._spaces]
+        owners += self._spaces
         owners += [(field.name, place.input, field.kind) for field, place in fields.items()]
         for name, first, kind in owners:
             for at, part in enumerate(self._parts[kind], first):

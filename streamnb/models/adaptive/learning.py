@@ -2,17 +2,35 @@
 
 from streamnb.jit import Ints, Words, inner, signed
 from streamnb.models import numbers
-from streamnb.models.adaptive import combiner, copies, doubt, lessons, metric, order, shelf, sources
+from streamnb.models.adaptive import (
+    combiner,
+    copies,
+    doubt,
+    familiarity,
+    lessons,
+    metric,
+    order,
+    shelf,
+    sources,
+)
+from streamnb.models.adaptive.blend import blend
 from streamnb.models.adaptive.evidence import Scorer
 from streamnb.models.adaptive.lessons import AMOUNT, CORRECTS, SUSPECT, WHEN, Lesson
-from streamnb.models.adaptive.nearest import DISTANCE, NEAREST_ROWS, hide_since, select, weigh
+from streamnb.models.adaptive.nearest import (
+    BLEND,
+    DISTANCE,
+    NEAREST_ROWS,
+    hide_since,
+    select,
+    weigh,
+)
 from streamnb.models.adaptive.query import FOUND, OWN, ROW, SEARCHES, Query, store
 from streamnb.models.adaptive.statistics import CLOCK, LAST, RETURNS, RUN, UNIT, Scratch, Statistics
 from streamnb.models.evidence import rivals, softmax, support
 from streamnb.models.protocol import CONFIRMED, CORROBORATED, GIVEN
 
 _LEAST_TRUST = 0.03  # in a source, for the weight of its lessons
-_SAME_BATCH = 1000  # lessons, and at most a third of the shelf
+_SAME_BATCH, _SAME_BATCH_OF_VECTORS = 1000, 300  # lessons
 
 
 @inner
@@ -75,6 +93,8 @@ def learn(
         metric.follow_spreads(scratch.query, s.shelf, s.history[CLOCK])
         slot = shelf.take_slot(s.shelf, label, s.history[CLOCK] + 1, lesson.place)
         store(scratch.query, s.shelf, slot)
+        if not scorer.is_layer:
+            _note_gaps(scratch.query, s.shelf, slot, label, is_test and not lesson.corrects)
     if is_test and standing != CORROBORATED:
         slope, curvature = trust * (1 - p), trust * p * (1 - p)
         if s.rules.version > 1:
@@ -124,6 +144,14 @@ def _has_twin(query: Query) -> bool:
 
 
 @inner
+def _same_batch(kept: shelf.Shelf, space: int) -> int:
+    """Long vectors lie thinly, so each lesson left out makes the search less like a verdict's."""
+    if space == shelf.TABLE:
+        return signed(min(_SAME_BATCH, kept.used[0] // 3))
+    return signed(min(_SAME_BATCH_OF_VECTORS, kept.used[0] // 10))
+
+
+@inner
 def _search_older(s: Statistics, scratch: Scratch, label: int, news: float) -> None:
     """Weigh the neighbours again without the latest lessons, and learn what is near from those.
 
@@ -134,13 +162,28 @@ def _search_older(s: Statistics, scratch: Scratch, label: int, news: float) -> N
     for search in range(query.used[SEARCHES]):
         about = query.searches[search]
         if not s.rules.recency:
-            hide_since(query.keys[search], kept, clock - min(_SAME_BATCH, kept.used[0] // 3))
+            hide_since(query.keys[search], kept, clock - _same_batch(kept, about[OWN]))
             select(query, search, kept.used[0])
         neighbours = query.neighbours[search][: about[FOUND]]
         rows = scratch.evidence[about[ROW] : about[ROW] + NEAREST_ROWS]
         weigh(neighbours, (kept, kept), kept.used[:0], rows)
+        if about[OWN] != shelf.TABLE:
+            blend(query, search, (kept, kept), scratch.evidence[about[ROW] + BLEND])
+            continue
         if len(neighbours):
-            metric.follow_reach(kept, about[OWN], neighbours[0, DISTANCE])
-        if news > 0 and about[OWN] == shelf.TABLE:
+            metric.follow_reach(kept, neighbours[0, DISTANCE])
+        if news > 0:
             metric.follow_weights(query, neighbours, kept, label, news * metric.pace(clock))
     combiner.add_up(scratch)
+
+
+@inner
+def _note_gaps(query: Query, kept: shelf.Shelf, slot: int, label: int, is_right: bool) -> None:
+    """For each long vector of a lesson that has just been shelved. See familiarity.py."""
+    for search in range(query.used[SEARCHES]):
+        space = query.searches[search, OWN]
+        neighbours = query.neighbours[search][: query.searches[search, FOUND]]
+        if space > shelf.TABLE and len(neighbours):
+            if is_right:
+                familiarity.follow_reach(kept, space, neighbours, label)
+            kept.lengths[space - 1, slot, shelf.GAP] = familiarity.gap_to(neighbours, label, 0.0)

@@ -20,7 +20,7 @@ _LEAST_STEP = 0.02  # of a spread or a reach, as a share of it
 _SHARPNESS, _SETTLED = 4.0, 1000  # the second in lessons
 _LIGHTEST, _HEAVIEST, _LONGEST_STEP = 0.02, 20.0, 0.5
 _MIX = 0x2545F4914F6CDD1D
-_UNUSUAL, _MEASURED_ENOUGH = 0.05, 20
+_UNUSUAL, MEASURED_ENOUGH = 0.05, 20
 
 
 @inner
@@ -82,17 +82,21 @@ def follow_weights(query: Query, neighbours: Floats, shelf: Shelf, label: int, r
 
 
 @inner
-def follow_reach(shelf: Shelf, space: int, distance: float) -> None:
-    """The reach is the distance within which 95% of the lessons had an earlier one."""
-    facts = shelf.spaces[:, space]
+def reach_step(measured: float) -> float:
+    return _LEAST_STEP + 1 / math.sqrt(measured)
+
+
+@inner
+def follow_reach(shelf: Shelf, distance: float) -> None:
+    """A table's reach is the distance within which 95% of the lessons had an earlier one."""
+    facts = shelf.spaces[:, TABLE]
     facts[MEASURED] += 1
-    step = (_LEAST_STEP + 1 / math.sqrt(facts[MEASURED])) * ((distance > facts[REACH]) - _UNUSUAL)
+    step = reach_step(facts[MEASURED]) * ((distance > facts[REACH]) - _UNUSUAL)
     facts[REACH] = max(facts[REACH] * math.exp(step), 1e-9 * distance) if facts[REACH] else distance
 
 
 @inner
-def is_out_of_reach(shelf: Shelf, space: int, distance: float) -> bool:
+def is_out_of_reach(shelf: Shelf, distance: float) -> bool:
     """A table's rare rows are ordinary, and its other evidence holds. So it gets a wide margin."""
-    reach = shelf.spaces[REACH, space]
-    limit = 2 * reach + 1 if space == TABLE else reach
-    return bool(shelf.spaces[MEASURED, space] >= _MEASURED_ENOUGH and distance > limit)
+    limit = 2 * shelf.spaces[REACH, TABLE] + 1
+    return bool(shelf.spaces[MEASURED, TABLE] >= MEASURED_ENOUGH and distance > limit)

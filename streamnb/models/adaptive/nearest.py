@@ -16,8 +16,8 @@ from streamnb.models.intrinsics import bits_below, count_bits
 
 # Columns of `Query.neighbours`, which come nearest first. COLUMN is that of the class.
 DISTANCE, COLUMN, SIDE, SLOT, VOTE = range(5)
-VOTES, CLOSEST, FRESH_VOTES = range(3)
-NEAREST_ROWS = 3
+VOTES, CLOSEST, FRESH_VOTES, BLEND = range(4)  # a table has no BLEND: see blend.py
+NEAREST_ROWS, VECTOR_ROWS = 3, 4
 _SHARPNESS, _LEAST_VOTE, _HALVINGS = 3.0, 0.1, 4.0
 _FAR, _NEAR = 1.2, 0.01  # in radii
 

@@ -59,6 +59,7 @@ class Query(NamedTuple):
     near: Keys  # (2 * MOST_SLOTS) and
     least: Keys  # (BLOCK): see nearest.py
     neighbours: Floats  # (SPACES, NEIGHBOURS + 1, 5): see nearest.py. The last takes the rest.
+    equations: Floats  # (NEIGHBOURS, NEIGHBOURS + 1): see blend.py
 
 
 def new_query() -> Query:
@@ -74,6 +75,7 @@ def new_query() -> Query:
         near=np.empty(2 * MOST_SLOTS, np.int32),
         least=np.zeros(BLOCK, np.int32),
         neighbours=np.zeros((SPACES, NEIGHBOURS + 1, 5)),
+        equations=np.zeros((NEIGHBOURS, NEIGHBOURS + 1)),
     )
 
 
@@ -206,18 +208,15 @@ def _table_distances(query: Query, shelf: Shelf, side: int, distances: Singles) 
 
 
 @inner
-def _vector_distances(
-    codes: Codes, length: Singles, kept: Codes, lengths: Singles, distances: Singles
-) -> None:
+def vector_distance(codes: Codes, length: Singles, kept: Codes, kept_length: Singles) -> float:
     """|x - y|**2 = x.x + y.y - 2 x.y, with the products in whole numbers."""
-    step = np.float64(length[STEP])
-    for slot in range(len(distances)):
-        lesson, product = kept[slot], np.int32(0)
-        for at in range(len(codes)):
-            product = np.int32(product + np.int32(codes[at]) * np.int32(lesson[at]))
-        other, square = np.float64(lengths[slot, STEP]), lengths[slot, SQUARE]
-        apart = step * step * length[SQUARE] + other * other * square - 2 * step * other * product
-        distances[slot] = max(apart, 0.0) if square < np.inf else np.inf
+    product = np.int32(0)
+    for at in range(len(codes)):
+        product = np.int32(product + np.int32(codes[at]) * np.int32(kept[at]))
+    step, other = np.float64(length[STEP]), np.float64(kept_length[STEP])
+    square = kept_length[SQUARE]
+    apart = step * step * length[SQUARE] + other * other * square - 2 * step * other * product
+    return float(max(apart, 0.0) if square < np.inf else np.inf)
 
 
 @inner
@@ -232,7 +231,8 @@ def measure(query: Query, search: int, shelves: tuple[Shelf, Shelf], both_sides:
         else:
             codes, length = query.codes[search][: about[CODES]], query.lengths[search]
             kept, lengths = shelf.codes[space - 1], shelf.lengths[space - 1]
-            _vector_distances(codes, length, kept, lengths, distances)
+            for slot in range(len(distances)):
+                distances[slot] = vector_distance(codes, length, kept[slot], lengths[slot])
         count += len(distances)
     for position in range(count):
         keys[position] = keys[position] & ~POSITION | position

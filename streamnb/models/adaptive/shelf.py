@@ -30,7 +30,8 @@ LABEL, TICK, WHEN, PLACE = range(4)
 HELD, TICKS = range(2)  # rows of `by_class`
 WEIGHT, SPREAD, COMPARED = range(3)  # rows of `columns`: see metric.py
 REACH, MEASURED = range(2)  # rows of `spaces`: see there too
-STEP, SQUARE = range(2)  # of a vector: what a code of 1 stands for, and its squared length
+# Of a vector: what a code of 1 stands for, its squared length, and see familiarity.py.
+STEP, SQUARE, GAP = range(3)
 _BY_SLOT = "lessons", "values", "codes", "lengths"  # whose second axis runs over the slots
 _SLOT_BITS = 16
 
@@ -44,7 +45,7 @@ class Shelf(NamedTuple):
     values: Singles  # (columns, slots); NaN where missing
     columns: Floats  # (3, columns)
     codes: Codes  # (vectors, slots, the greatest width)
-    lengths: Singles  # (vectors, slots, 2); an infinite SQUARE where missing
+    lengths: Singles  # (vectors, slots, 3); an infinite SQUARE where missing
     spaces: Floats  # (2, SPACES)
 
 
@@ -58,7 +59,7 @@ def empty_shelf() -> Shelf:
         values=np.zeros((0, 0), np.float32),
         columns=np.zeros((3, 0)),
         codes=np.zeros((0, 0, 0), np.int8),
-        lengths=np.zeros((0, 0, 2), np.float32),
+        lengths=np.zeros((0, 0, 3), np.float32),
         spaces=np.zeros((2, SPACES)),
     )
 
@@ -186,6 +187,7 @@ def take_slot(shelf: Shelf, label: int, when: int, place: int) -> int:
         shelf.values[column, slot] = np.nan
     for vector in range(len(shelf.codes)):
         shelf.lengths[vector, slot, STEP], shelf.lengths[vector, slot, SQUARE] = 0.0, np.inf
+        shelf.lengths[vector, slot, GAP] = 0.0
         for at in range(shelf.codes.shape[2]):
             shelf.codes[vector, slot, at] = 0
     return signed(slot)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.jit import Floats, Ints, Words
-from streamnb.models.adaptive.nearest import NEAREST_ROWS
+from streamnb.models.adaptive.nearest import VECTOR_ROWS
 from streamnb.models.adaptive.query import Query, new_query
 from streamnb.models.adaptive.shelf import SPACES, Shelf
 from streamnb.models.adaptive.sources import Sources
@@ -83,7 +83,7 @@ class Scratch(NamedTuple):
 
 
 def new_scratch(classes: int, fields: int, words: int) -> Scratch:
-    rows = SCALES * (fields + 4) + NEAREST_ROWS * SPACES
+    rows = SCALES * (fields + 4) + VECTOR_ROWS * SPACES
     return Scratch(
         fields=np.zeros((fields, COLUMNS), np.int64),
         base_fields=np.zeros((fields, COLUMNS), np.int64),

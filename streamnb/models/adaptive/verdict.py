@@ -1,11 +1,11 @@
 """From the combiner's scores to what a prediction says: its probabilities, and what it lacks."""
 
 from streamnb.jit import Floats, Ints, inner, kernel, signed
-from streamnb.models.adaptive import copies, doubt
+from streamnb.models.adaptive import copies, doubt, familiarity, metric
 from streamnb.models.adaptive.evidence import Scorer
-from streamnb.models.adaptive.metric import is_out_of_reach
 from streamnb.models.adaptive.nearest import DISTANCE
 from streamnb.models.adaptive.query import BASE, FOUND, SEARCHES
+from streamnb.models.adaptive.shelf import TABLE
 from streamnb.models.adaptive.statistics import OWNER, ROWS, Scratch
 from streamnb.models.evidence import CORRECTED, PRIOR, relative_to_best, softmax, support
 from streamnb.models.fields import KIND, START, STOP
@@ -63,12 +63,24 @@ def _knows_no_token(scratch: Scratch) -> bool:
 
 
 @inner
-def _is_unfamiliar(scorer: Scorer, scratch: Scratch) -> bool:
-    """Whether it lies far from all lessons or, where none are searched, has strange words."""
-    query = scratch.query
+def _likeliest(p: Floats) -> int:
+    best = signed(0)
+    for label in range(len(p)):
+        best = label if p[label] > p[best] else best
+    return best
+
+
+@inner
+def _is_unfamiliar(scorer: Scorer, scratch: Scratch, p: Floats) -> bool:
+    """Whether it lies far from the lessons or, where none are searched, has strange words."""
+    query, shelf = scratch.query, scorer.base.shelf
     for search in range(query.used[SEARCHES]):
-        if query.searches[search, FOUND] and is_out_of_reach(
-            scorer.base.shelf, query.searches[search, BASE], query.neighbours[search, 0, DISTANCE]
+        space, found = query.searches[search, BASE], query.searches[search, FOUND]
+        neighbours = query.neighbours[search][:found]
+        if found and (
+            metric.is_out_of_reach(shelf, neighbours[0, DISTANCE])
+            if space == TABLE
+            else familiarity.is_out_of_reach(shelf, space, neighbours, _likeliest(p))
         ):
             return True
     return bool(query.used[SEARCHES] == 0 and _knows_no_token(scratch))
@@ -109,6 +121,6 @@ def decide(
     lacking = signed(ENOUGH)
     if is_text:
         lacking = doubt.lacking(scratch.scores, scratch.lessons, scorer.base.lessons, junk)
-    if version > 2 and lacking == ENOUGH and not is_lone and _is_unfamiliar(scorer, scratch):
+    if version > 2 and lacking == ENOUGH and not is_lone and _is_unfamiliar(scorer, scratch, p):
         return signed(UNFAMILIAR)
     return lacking

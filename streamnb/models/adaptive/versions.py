@@ -43,6 +43,7 @@ _RULES_3 = _RULES_2._replace(
 # The combiner's inputs with their first weights: those of a field of each kind, and of no field.
 FirstWeights = dict[int | str, dict[str, float]]
 PRIOR, PAIRS, BIAS, NEAREST = "(prior)", "(value pairs)", "(bias)", "(nearest lessons)"
+NEAREST_VECTORS = "(nearest vectors)"
 _SHORT_SCALES = {"200 lessons": 0.0, "10 lessons": 0.0}
 _WEIGHTS_1: FirstWeights = {
     PRIOR: {"for ever": 0.3} | _SHORT_SCALES,
@@ -66,6 +67,7 @@ _WEIGHTS_3: FirstWeights = _WEIGHTS_2 | {
     CATEGORY: {"shared": 0.2, "exclusive": 0.2},
     TEXT: {"shared": 0.6, "exclusive": 1.0},
     NEAREST: {"votes": 0.5, "closest": 0.5, "fresh votes": 0.0},
+    NEAREST_VECTORS: {"votes": 0.5, "closest": 0.5, "fresh votes": 0.0, "blend": 0.0},
 }
 
 

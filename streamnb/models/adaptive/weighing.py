@@ -9,7 +9,7 @@ import numpy as np
 from streamnb.jit import Floats, Words
 from streamnb.models.adaptive import evidence, shelf, steps
 from streamnb.models.adaptive.evidence import Scorer
-from streamnb.models.adaptive.nearest import NEAREST_ROWS
+from streamnb.models.adaptive.nearest import NEAREST_ROWS, VECTOR_ROWS
 from streamnb.models.adaptive.query import BASE, SEARCHES
 from streamnb.models.adaptive.statistics import OWNER, Scratch, new_scratch
 from streamnb.models.adaptive.verdict import junk_in, temper
@@ -58,9 +58,11 @@ def _tempered(weighed: Weighed) -> Weighed:
 def _neighbours(scorer: Scorer, scratch: Scratch, scores: Floats) -> Iterator[Neighbour]:
     """Space by space, and nearest first. A class's evidence is split among its votes."""
     query, shelves = scratch.query, (scorer.base.shelf, scorer.own.shelf)
-    for search, (*_, found, row) in enumerate(query.searches[: query.used[SEARCHES]].tolist()):
+    searches = query.searches[: query.used[SEARCHES]].tolist()
+    for search, (space, *_, found, row) in enumerate(searches):
         neighbours = query.neighbours[search, :found].tolist()
-        by_class = scores[row : row + NEAREST_ROWS].sum(axis=0).tolist()
+        size = NEAREST_ROWS if space == shelf.TABLE else VECTOR_ROWS
+        by_class = scores[row : row + size].sum(axis=0).tolist()
         votes = [0.0] * len(by_class)
         for _, column, _, _, vote in neighbours:
             votes[int(column)] += vote
