@@ -26,6 +26,22 @@ def check(fold: Fold, named: NamedModel, label: str | None, features: bytes) -> 
         _check_numbers(fold, model.numbers_after(features, label))
 
 
+def may_refuse(
+    fold: Fold, named: NamedModel | None, label: str | None, features: bytes, classes: Set[str]
+) -> bool:
+    """Whether the fold may refuse a lesson, if others of these `classes` can come before it."""
+    if named is None:
+        return len(classes) > fold.limits.classes
+    if named.familiar([features], [label], 0, 1):
+        return False
+    try:
+        check(fold, named, label, features)
+    except Rejected:
+        return True
+    may_be_full = len({*classes, *named.model.classes}) > fold.limits.classes
+    return may_be_full or named.model.misfit(features) is not None
+
+
 def check_new_model(fold: Fold, format: int) -> None:
     """A model that has no lessons left gives way."""
     if len(fold.models) - (len(fold.emptied) if format > 1 else 0) >= fold.limits.models:

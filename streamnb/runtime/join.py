@@ -1,14 +1,17 @@
 """The join of a batch: each label by id gets the features and the verdict of its pending event.
 
 What it decides for an input depends on the inputs before it, and never on where a batch ends.
+Only the fold knows whether a label is refused, so after one that may be, the steps suit either way.
 """
 
 import time
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import compress, count, islice
 
 from streamnb.config.model import ModelSettings
+from streamnb.core import limits
 from streamnb.core.layers import SURE
 from streamnb.core.outcomes import Rows
 from streamnb.core.ports import Key
@@ -72,6 +75,8 @@ class Join:
                     self._attach(row, event)
                 if not steps.features[row]:
                     will_wait.add(key)
+        if 0 < len(self.found) + len(self._paired) < len(keys) - steps.labels.count(None):
+            self._offer_again(keys)
 
     def with_silence(self) -> tuple[Steps, list[int] | None]:
         """The steps, with the lessons of silence that fall due among them; and the inputs' rows."""
@@ -95,15 +100,13 @@ class Join:
 
     def keep(self, rows: Rows) -> None:
         """Store the events that were scored, and drop those whose label was not refused."""
-        rejected, steps = self._decoded.rejected, self._decoded.steps
-        for row in self._paired.keys() & rejected.keys():
-            self._scored.setdefault((steps.models[row], steps.ids[row]), self._paired[row])
+        rejected = self._decoded.rejected
+        labelled = self._return_refused() if rejected else self.found.values()
         kept = sorted(self._last_accepted() if rejected else self._scored.values())
         if self._silenced:
             self._pending.note_silenced(self._silenced)
-        labelled = [event for row, event in self.found.items() if row not in rejected]
-        if gone := labelled + self._replaced:
-            self._pending.drop(gone)
+        if gone := [*labelled, *self._replaced]:
+            self._pending.drop({event.number: event for event in gone}.values())
         self._pending.put(self._window, self._as_pending(kept, rows))
         self._pending.advance(self._window, self._head, self._size)
 
@@ -128,16 +131,60 @@ class Join:
         """A label whose event is in this batch. It has no verdict yet, so the fold finds that."""
         if stored:
             self._replaced.append(stored)
-        steps, event_row = self._decoded.steps, self._scored[key]
+        event_row = self._scored[key]
         if not self._reaches(row, self._places[event_row]):
             return
         del self._scored[key]
+        self._copy_event(row, event_row)
+
+    def _copy_event(self, row: int, event_row: int) -> None:
+        steps = self._decoded.steps
         self._paired[row] = event_row
         if steps.actions[event_row] == SCORE:
             steps.actions[event_row] = SCORE_FOR_LABEL
         if not steps.features[row]:
             steps.features[row] = steps.features[event_row]
             steps.digests[row] = steps.digests[event_row]
+
+    def _offer_again(self, keys: list[Key]) -> None:
+        """The event that went to a label which may be refused goes to the id's next label too."""
+        takers: dict[Key, int] = {}
+        for row in compress(count(), self._decoded.steps.labels):
+            taker = takers.pop(keys[row], None)
+            if taker is not None and not self._has_event(row) and self._may_be_refused(taker):
+                self._share_event(taker, row)
+            if self._has_event(row):
+                takers[keys[row]] = row
+
+    def _has_event(self, row: int) -> bool:
+        return row in self.found or row in self._paired
+
+    def _share_event(self, taker: int, row: int) -> None:
+        if event := self.found.get(taker):
+            if event.window != self._window or self._reaches(row, event.place):
+                self._attach(row, event)
+        elif self._reaches(row, self._places[self._paired[taker]]):
+            self._copy_event(row, self._paired[taker])
+
+    def _may_be_refused(self, row: int) -> bool:
+        steps, fold = self._decoded.steps, self._replica.fold
+        named = fold.models.get(steps.models[row])
+        return limits.may_refuse(fold, named, steps.labels[row], steps.features[row], self._classes)
+
+    @cached_property
+    def _classes(self) -> set[str]:
+        return set(filter(None, self._decoded.steps.labels))
+
+    def _return_refused(self) -> list[Pending]:
+        """An event whose labels were all refused stays. Returns the stored events that go."""
+        rejected, steps = self._decoded.rejected, self._decoded.steps
+        keys = list(zip(steps.models, steps.ids, strict=True))
+        accepted = sorted((self.found.keys() | self._paired.keys()) - rejected.keys())
+        last_label = {keys[row]: row for row in accepted}
+        for row, event_row in sorted(self._paired.items(), reverse=True):
+            if event_row > last_label.get(keys[row], -1):
+                self._scored.setdefault(keys[row], event_row)
+        return [event for row, event in self.found.items() if keys[row] in last_label]
 
     def _last_accepted(self) -> Iterator[int]:
         """For each id that was scored, its last row that was not refused."""
@@ -149,11 +196,17 @@ class Join:
                 yield row
 
     def _first_rows_about_events(self) -> dict[Key, int]:
-        """An event that is scored again, or labelled, is no longer met with silence."""
+        """An event that is scored again, or labelled, is no longer met with silence.
+
+        After a label that may be refused it is, and the fold ignores that if the label was learned.
+        """
         steps, first_rows = self._decoded.steps, dict[Key, int]()
+        due = {(event.model, event.id) for event in self._silenced}
         for row in range(self._first, len(steps)):
-            if row in self.found or steps.actions[row] in (SCORE, SCORE_FOR_LABEL, COMPLETE):
-                first_rows.setdefault((steps.models[row], steps.ids[row]), row)
+            if (key := (steps.models[row], steps.ids[row])) in due:
+                is_labelled = row in self.found and not self._may_be_refused(row)
+                if is_labelled or steps.actions[row] in (SCORE, SCORE_FOR_LABEL, COMPLETE):
+                    first_rows.setdefault(key, row)
         return first_rows
 
     def _as_pending(self, kept: Sequence[int], rows: Rows) -> list[Pending]:

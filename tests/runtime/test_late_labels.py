@@ -127,3 +127,36 @@ def test_an_event_that_is_refused_does_not_displace_one_of_its_id(start):
     worker.send({"features": {"v": [1, 2]}, "label": "a"})
     worker.send({"id": "x", "features": {"v": [1, 2]}}, {"id": "x", "features": {"v": [1, 2, 3]}})
     assert worker.ask(**label("x", "b")).outcome == "learned"
+
+
+@pytest.mark.parametrize("cut", [1, 2])
+@pytest.mark.parametrize("again", [[], [content(1, "ham") | {"id": "x"}]], ids=["once", "twice"])
+def test_a_refused_label_leaves_its_event_to_the_next_label(start, cut, again):
+    event = content(1, "ham") | {"id": "x"}
+    events = [event, label("x", "typo"), *again, label("x", "typo"), label("x", "ham")]
+    events += [label("x", "spam"), content(2, "ham")]
+    results = []
+    for batches in [events], [events[:cut], events[cut:]], [[event] for event in events]:
+        worker = start(limits={"classes": 2})
+        worker.send(*lessons(20))
+        answers = [answer for batch in batches for answer in worker.send(*batch)]
+        assert [answer.outcome for answer in answers[-3:-1]] == ["learned", "corrected"]
+        results.append((answers, worker.digest(), worker.inspect()["pending_events"]))
+    assert results[0] == results[1] == results[2]
+
+
+def test_a_refused_label_does_not_keep_silence_from_its_event(start):
+    silent = {"confirm_after_events": 3, "silence_means": "ham"}
+    worker = start(model=silent, limits={"classes": 2})
+    worker.send(*lessons(20))
+    worker.send(content(1, "ham") | {"id": "x"})
+    worker.send(label("x", "typo"), *lessons(2, 20))
+    assert worker.ask(**label("x", "spam")).outcome == "corrected"
+
+
+def test_the_labels_after_a_refused_one_do_not_reach_past_the_window(start):
+    worker = start(limits={"classes": 2, "pending_events": 1})
+    worker.send(*lessons(20))
+    labels = [label("x", name) for name in ("typo", "ham", "spam")]
+    answers = worker.send(content(1, "ham") | {"id": "x"}, *labels)
+    assert [answer.outcome for answer in answers[2:]] == ["waiting", "waiting"]
