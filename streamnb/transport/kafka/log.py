@@ -18,7 +18,7 @@ from streamnb.transport.kafka.watchdog import Watchdog
 
 _BUFFER_BYTES = 8 * 2**20
 _READ_BYTES = 2**19  # folded between two looks at the listeners
-_WAIT_MS = 500  # a new record ends it at once
+_WAIT_MS = 2000  # a new record ends it at once
 _ANCHOR = "anchor"
 
 

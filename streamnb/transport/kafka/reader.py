@@ -25,7 +25,7 @@ _AHEAD_BYTES = 4 * 2**20  # of all partitions
 _AHEAD_BATCHES = 3  # of each
 # A record ends a wait at once. But a broker gets one fetch at a time, so a wait for idle
 # partitions holds up the others.
-_WAIT_MS, _QUIET_WAIT_MS = 50, 300
+_WAIT_MS, _QUIET_WAIT_MS = 50, 1000
 _IDENTITY_SECONDS = 0.1  # a topic is not deleted, created and filled again in less
 _REGISTRY_SECONDS = 0.5
 _SAMPLE_RECORDS, _SAMPLE_SECONDS = 1000, 3  # after which a path that found nothing is reported
