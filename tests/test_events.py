@@ -35,6 +35,7 @@ LIMITS = Limits(event_bytes=5000, event_values=100, meta_depth=3)
         (b'{"features": {"x": 1e200}}', "invalid", "feature 'x'"),
         (b'{"features": {"x": [1, "a"]}}', "invalid", "feature 'x'"),
         (b'{"features": {"": 1}}', "invalid", "the name of feature ''"),
+        (b'{"features": {"%b": 1}}' % (b"x" * 257), "invalid", "must have 1 to 256 characters"),
         (b'{"text": "a", "mail": "b"}', "invalid", "only one of"),
         (b'{"label": "a"}', "invalid", "needs the id"),
         (b'{"id": "a", "label": "a", "forget": true}', "invalid", "either label or forget"),

@@ -5,10 +5,10 @@ rewrites little.
 """
 
 import sqlite3
+from bisect import bisect_left, bisect_right
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 
 from msgspec import msgpack
 
@@ -39,7 +39,6 @@ SCHEMA = (
 )
 _CACHE_BYTES = 8 * 2**20
 _EVENT_BYTES = 550  # in memory, beside what it takes on the disk
-_LATEST = 16  # segments, through which it is quicker to look than to ask SQLite
 
 _encode = msgpack.Encoder().encode
 _decode_events = msgpack.Decoder(list[Pending | None]).decode
@@ -74,6 +73,7 @@ class PendingStore:
         self.db, self.table = db, ErasableTable(db, _EVENTS)
         self._cache: OrderedDict[int, PendingSegment] = OrderedDict()
         self._cache_bytes = 0
+        self._firsts = self.where("1 ORDER BY first")
 
     def contents(self) -> Iterator[tuple[int, list[str], bytes]]:
         """Of each segment: its first number, the keys of its events, and their states."""
@@ -84,19 +84,15 @@ class PendingStore:
     def add(self, segment: PendingSegment) -> None:
         events = _encode(segment.events)
         self.table.insert([(segment.first, _encode(segment.keys), events)])
+        self._firsts.append(segment.first)
         self.save_states(segment)
         self._remember(segment, len(events))
 
     def holding(self, number: int) -> PendingSegment | None:
-        for segment in islice(reversed(self._cache.values()), _LATEST):
-            if segment.first <= number < segment.first + len(segment.states):
-                return self.load(segment.first)
-        query = "SELECT first FROM pending_states WHERE first <= ? ORDER BY first DESC LIMIT 1"
-        for (first,) in self.db.execute(query, [number]).fetchall():
-            segment = self.load(first)
-            if number < first + len(segment.states):
-                return segment
-        return None
+        if not (after := bisect_right(self._firsts, number)):
+            return None
+        segment = self.load(self._firsts[after - 1])
+        return segment if number < segment.first + len(segment.states) else None
 
     def where(self, condition: str, *values: object) -> list[int]:
         """The first numbers of the segments whose states meet it. It may go on to an order."""
@@ -123,6 +119,9 @@ class PendingStore:
             self.db.execute("DELETE FROM pending_states WHERE first = ?", [segment.first])
             self.table.change("DELETE FROM {table} WHERE first = ?", segment.first)
             self._forget(segment.first)
+            at = bisect_left(self._firsts, segment.first)
+            if self._firsts[at : at + 1] == [segment.first]:
+                del self._firsts[at]
             return
         due = list(segment.live(DUE)) if DUE in segment.states else []
         due_place = min((e.due_place for e in due if e.due_place is not None), default=None)
