@@ -37,8 +37,9 @@ class Database:
             self.db.executescript(
                 f"PRAGMA page_size = {self.PAGE_BYTES}; PRAGMA auto_vacuum = INCREMENTAL"
             )
+        # What is read again is cached above SQLite, so a larger cache here only costs page faults.
         self.db.executescript(
-            f"""PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -16384;
+            f"""PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -4096;
             PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = {self.WAL_BYTES}"""
         )
         if self.is_new:

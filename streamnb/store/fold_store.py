@@ -64,9 +64,8 @@ class SqliteFoldStore(Database):
     def put(self, owner: int, name: str, piece: int, data: Data) -> None:
         with self._around_put():
             self._await_checkpoint()
-            if self.has(
-                owner, name, piece
-            ):  # at the same size, only the pages that differ are written
+            if self.has(owner, name, piece):
+                # At the same size, only the pages that differ are written.
                 update = f"UPDATE {{table}} SET checksum = ?, data = ? WHERE {_KEY}"
                 self._blobs.change(update, _checksum(data), data, owner, name, piece)
             else:
