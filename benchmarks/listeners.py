@@ -92,18 +92,26 @@ def _scan_cost(taught: Mail, scanned: Mail, rounds: int) -> Iterator[str]:
 
 
 def _latency(taught: Mail, scanned: Mail, rounds: int) -> Iterator[str]:
-    """For each listener, with requests that arrive at random."""
-    with _trained(taught) as server:
-        for listener, (port, requests) in _listeners(server, scanned).items():
-            start = time.perf_counter()
-            asyncio.run(_flood(port, requests, CLIENTS))
-            rate = len(requests) / (time.perf_counter() - start)
-            cuts = [
-                statistics.quantiles(asyncio.run(_paced(port, requests, rate / 2)), n=100)
-                for _ in range(rounds)
-            ]
-            p50, p99 = (spread([1000 * own[at] for own in cuts]) for at in (49, 98))
-            yield f"{listener} at half of {rate:,.0f} a second: p50 {p50}, p99 {p99} ms"
+    """With requests that arrive at random, at one rate for both sides. The servers take turns."""
+
+    def percentiles(server: Server, listener: str, rate: float) -> list[float]:
+        seconds = asyncio.run(_paced(*_listeners(server, scanned)[listener], rate))
+        return statistics.quantiles(seconds, n=100)
+
+    def full_rate(server: Server, listener: str) -> float:
+        port, requests = _listeners(server, scanned)[listener]
+        start = time.perf_counter()
+        asyncio.run(_flood(port, requests, CLIENTS))
+        return len(requests) / (time.perf_counter() - start)
+
+    ours, released = sides()
+    with _trained(taught, ours) as new, _trained(taught, released) as old:
+        for listener in "spamd", "HTTP":
+            rate = min(full_rate(server, listener) for server in (new, old)) / 2
+            runs = [[percentiles(s, listener, rate) for s in (new, old)] for _ in range(rounds)]
+            for side, cuts in zip(("ours", "released"), zip(*runs, strict=True), strict=True):
+                p50, p99 = (spread([1000 * each[at] for each in cuts]) for at in (49, 98))
+                yield f"{listener} at {rate:,.0f} a second, {side}: p50 {p50}, p99 {p99} ms"
 
 
 def _ready_seconds(taught: Mail, rounds: int) -> list[float]:
