@@ -15,6 +15,7 @@ import time
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import count
 
 from benchmarks.peers import raw_mail
 from benchmarks.process import OURS, Python, cpu_seconds, sides
@@ -26,6 +27,7 @@ from tests.server import Server, serving
 Mail = Sequence[tuple[bytes, str]]
 CLIENTS = 8  # at once, for full load
 _SAMPLE = 3000
+_calls = count()
 
 
 def measure(events: Sequence[bytes], rounds: int) -> Iterator[str]:
@@ -65,6 +67,9 @@ def _one_client(taught: Mail, scanned: Mail, rounds: int) -> Iterator[str]:
 
 
 def _listeners(server: Server, mail: Mail) -> dict[str, tuple[int, list[bytes]]]:
+    """Each call gives the messages a last line of their own, since few are scanned twice in use."""
+    last_line = b"\n%d\n" % next(_calls)
+    mail = [(raw + last_line, label) for raw, label in mail]
     return {
         "spamd": (server.spamd_port, _spamd_requests(mail)),
         "HTTP": (server.port, _http_requests(mail)),
