@@ -160,5 +160,5 @@ class Snapshots(FoldStore, Protocol):
 
     def free_bytes(self) -> int: ...
 
-    def size(self, owner: int) -> dict[str, int]:
-        """The bytes of its blobs, by name."""
+    def sizes(self, owner: int) -> Iterator[Counter[str]]:
+        """The bytes of its blobs by name, a slice of them at a time."""

@@ -8,6 +8,7 @@ users' text is one of these.
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from typing import Any, NamedTuple
 
 from streamnb.store.sqlite import begin
@@ -84,7 +85,7 @@ class ErasableTable:
         """Its last rowid, and its bytes."""
         shape, last, size = self._shape, 0, 0
         query = f"SELECT rowid, length({shape.bulk}) FROM {shape.name} ORDER BY rowid LIMIT ?"
-        for rowid, length in self._db.execute(query, [_SLICE_ROWS]).fetchall():
-            if size < _SLICE_BYTES:
-                last, size = rowid, size + (length or 0)
+        with closing(self._db.execute(query, [_SLICE_ROWS])) as rows:
+            while size < _SLICE_BYTES and (row := rows.fetchone()):
+                last, size = row[0], size + (row[1] or 0)
         return last, size

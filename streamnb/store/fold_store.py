@@ -27,7 +27,7 @@ _BLOBS = Shape(
 )
 _KEY = "owner = ? AND name = ? AND piece = ?"
 _ANY_SOURCE = 0
-_SWEPT_BYTES = 4 * 2**20  # in one slice
+_SWEPT_BYTES, _SLICE_BLOBS = 4 * 2**20, 100  # in one slice
 
 
 class SqliteFoldStore(Database):
@@ -85,12 +85,14 @@ class SqliteFoldStore(Database):
         for (piece,) in sorted(self._blobs.rows(query, owner, name)):
             yield piece, self.get(owner, name, piece)
 
-    def size(self, owner: int) -> dict[str, int]:
-        sizes: Counter[str] = Counter()
-        query = "SELECT name, sum(length(data)) FROM {table} WHERE owner = ? GROUP BY name"
-        for name, size in self._blobs.rows(query, owner):
-            sizes[name] += size
-        return sizes
+    def sizes(self, owner: int) -> Iterator[Counter[str]]:
+        after = "", 0
+        while rows := self._lengths(owner, "(name, piece) > (?, ?)", *after):
+            sizes: Counter[str] = Counter()
+            for name, _, length in rows:
+                sizes[name] += length
+            after = rows[-1][:2]
+            yield sizes
 
     def verify(self) -> None:
         for row in self._blobs.rows("SELECT owner, name, piece, checksum, data FROM {table}"):
@@ -150,10 +152,8 @@ class SqliteFoldStore(Database):
 
     def _sweep(self, owner: int, name: str) -> bool:
         """False if there was nothing left."""
-        query = """SELECT name, piece, length(data) FROM {table}
-            WHERE owner = ? AND ? IN ('', name) LIMIT 500"""
         size = 0
-        for blob, piece, length in self._blobs.all(query, owner, name):
+        for blob, piece, length in self._lengths(owner, "? IN ('', name)", name):
             if size < _SWEPT_BYTES:
                 self.delete(owner, blob, piece, piece)
                 size += length + 1
@@ -161,6 +161,12 @@ class SqliteFoldStore(Database):
         if not (size or name):
             self._write("DELETE FROM votes WHERE owner = ?", owner)
         return size > 0
+
+    def _lengths(self, owner: int, condition: str, *values: object) -> list[tuple[str, int, int]]:
+        """The name, piece and bytes of the first few blobs that meet it. Each costs a page."""
+        query = f"""SELECT name, piece, length(data) FROM {{table}}
+            WHERE owner = ? AND {condition} ORDER BY name, piece LIMIT {_SLICE_BLOBS}"""
+        return sorted(self._blobs.rows(query, owner, *values))[:_SLICE_BLOBS]
 
     def _write(self, statement: str, *values: object) -> None:
         self._await_checkpoint()

@@ -30,7 +30,7 @@ def challenge(
             f"{lost:,} lessons of model {model!r} {how}, and cannot be learned again. Nothing was "
             f"built. --without-frozen builds the challenger from the last {held:,} alone.",
         )
-    yield from check_space(worker, [named], builds=True)
+    yield from check_space(worker, [named])
     done = yield from run_job(worker, records.Challenge(model, spec.as_record()))
     if (named := model_named(worker.fold, model)).challenger is None:
         raise Rejected("invalid", "the challenger was dropped while it was being built")

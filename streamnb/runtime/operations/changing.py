@@ -23,7 +23,7 @@ _REMOVED_AT_ONCE = 200
 
 
 def rebuild(worker: Worker, model: str | None = None) -> Slices:
-    yield from check_space(worker, chosen(worker.fold, model), builds=True)
+    yield from check_space(worker, chosen(worker.fold, model))
     return (yield from run_job(worker, records.Rebuild(model)))
 
 

@@ -46,7 +46,7 @@ def undo(
         chosen(worker.fold, model, layers),
     )
     changing = models if erase else [named for named in models if named.votes_of(source)]
-    yield from check_space(worker, changing, builds=True)
+    yield from check_space(worker, changing)
     if labels is not None:
         before = _votes_of(source, chosen(worker.fold, model, layers))
         tallies = yield from revising.preview(worker.fold, command, models)
@@ -75,7 +75,7 @@ def rename(
     command, models = Rename(model, old, new), _with_class(worker, model, old)
     if dry_run:
         return {named.name: renaming.preview(named, command) for named in models}
-    yield from check_space(worker, [named for named in models if named.has_class(new)], builds=True)
+    yield from check_space(worker, [named for named in models if named.has_class(new)])
     _hold_to(lessons, _lessons_of(old, models), "lessons")
     done = yield from run_job(worker, command)
     return {named.name: done[named.name] for named in models if named.name in done}
@@ -95,7 +95,7 @@ def retire(
             worker.fold, command, chosen(worker.fold, model, layers=True)
         )
     else:
-        yield from check_space(worker, models, builds=True)
+        yield from check_space(worker, models)
         _hold_to(lessons, _lessons_of(label, models), "lessons")
         done = yield from run_job(worker, command)
     return {name: tally for name, tally in done.items() if tally["lessons"] or tally["labels"]}

@@ -1,6 +1,7 @@
 """Putting a command on the log, and waiting until it is carried out."""
 
 import time
+from collections import Counter
 
 from streamnb.core import cache
 from streamnb.core.jobs import running
@@ -51,16 +52,18 @@ def scrubbed(worker: Worker) -> Slices:
         yield None if upkeep.scrub() else WAITING
 
 
-def check_space(worker: Worker, models: list[NamedModel], builds: bool) -> Slices:
+def check_space(worker: Worker, models: list[NamedModel]) -> Slices:
     """Rewritten blobs lie in the WAL file until the next snapshot, and new statistics twice."""
     needed = 0
     for named in models:
-        sizes = worker.replica.store.size(named.ledger.number)
+        sizes: Counter[str] = Counter()
+        for some in worker.replica.store.sizes(named.ledger.number):
+            sizes += some
+            yield None
         features, entries = sizes.pop(cache.FEATURES, 0), sizes.pop(cache.ENTRIES, 0)
         unlabelled = len(named.ledger) - named.ledger_lessons
         rewritten = min(features, unlabelled * _SEGMENT_BYTES)
-        needed += entries + (entries + rewritten + 2 * sum(sizes.values()) if builds else 0)
-        yield None
+        needed += 2 * entries + rewritten + 2 * sizes.total()
     need_space(worker, needed)
 
 
