@@ -5,6 +5,7 @@ logistic curve over a verdict's certainty, where the many labels of unsure verdi
 then held against the errors that were really found above each threshold.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,12 +20,14 @@ THRESHOLDS: list[float] = [0.0, *(1 / (1 + np.exp(-_LOG_ODDS[1:]))).tolist()]
 
 _LEAST_LABELS = 60  # independent ones, before any threshold is trusted
 _SPARE_ERRORS = 0.5  # added above each threshold, so that a few lucky verdicts prove nothing
-_HALF_LIFE = 600  # labels
+_HALF_LIFE = 600  # labels, at most
+_FIRST_HALF_LIFE, _AGEING = 100, 0.5  # and what each label adds to it
 _MARGIN = 0.4  # standard errors of the fit, on the safe side
-_FOUND_ERRORS = 10  # with so many expected, the errors that were found count as much as the fit
+_FOUND_ERRORS = 30  # with so many expected, the errors that were found count as much as the fit
 _PROOF = 1.2  # standard errors by which the errors that were found overrule the fit
 _CHANGE = 4.5  # standard errors by which the latest errors must exceed the fit
-_BLOCK = 50  # labels
+_BLOCK, _LEAST_BLOCKS = 50, 6  # the first in labels
+_LUCK = 0.5  # about half a standard error, by which few blocks may vary without any burst
 
 # The curve's inputs at each step. Extreme log odds say less than their size, and are damped.
 _INPUTS = np.stack([np.ones(len(_LOG_ODDS)), 8 * np.arcsinh(_LOG_ODDS / 8)], axis=1)
@@ -44,7 +47,7 @@ def error_curve(steps: Column, wrong: Column, weights: Column) -> Curve:
     changed, needed = count < len(steps), round(min(_LEAST_LABELS * burstiness**2, _HALF_LIFE))
     if count < needed:
         return Curve([np.inf] * len(THRESHOLDS), count, needed, changed)
-    steps, freshness = steps[:count], 0.5 ** (np.arange(count) / _HALF_LIFE)
+    steps, freshness = steps[:count], _freshness(count)
     labels, errors = _by_step(steps, freshness), _by_step(steps, freshness * wrong[:count])
     verdicts = _by_step(steps, freshness * weights[:count])
     log_odds, uncertainty = _fit(labels, errors)
@@ -57,6 +60,12 @@ def error_curve(steps: Column, wrong: Column, weights: Column) -> Curve:
     errors_above = np.maximum(errors_above, _from_top(_by_step(steps, found)) - _PROOF * doubt)
     rates = errors_above / np.maximum(_from_top(verdicts), 1e-9)
     return Curve(rates.tolist(), count, needed, changed)
+
+
+def _freshness(count: int) -> Floats:
+    """The weight of each label. A model that is young, or relearning, soon outgrows its errors."""
+    half_life = min(_FIRST_HALF_LIFE + _AGEING * count, _HALF_LIFE)
+    return 0.5 ** (np.arange(count) / half_life)
 
 
 def _since_last_change(steps: Column, wrong: Column) -> tuple[int, float]:
@@ -80,13 +89,21 @@ def _since_last_change(steps: Column, wrong: Column) -> tuple[int, float]:
 def _burstiness(excess: Floats, variance: Floats) -> float:
     """How many times more the errors vary from block to block than independent ones would.
 
-    It goes by the median difference of neighbours, which a single change hardly moves.
+    It goes by the median difference of neighbours, which a single change hardly moves. A block
+    starts at every label, or the result would leap as new labels shift the blocks' borders.
     """
-    blocks = np.diff(excess[::_BLOCK]) / np.sqrt(np.diff(variance[::_BLOCK]) + 0.1)
-    if len(blocks) < 6:
+    blocks = len(excess) / _BLOCK
+    if blocks <= _LEAST_BLOCKS:
         return 1.0
-    by_chance = 0.954  # that median, for standard normal values
-    return max(float(np.median(np.abs(np.diff(blocks)))) / by_chance, 1.0) ** 2
+    surplus = _over_block(excess) / np.sqrt(_over_block(variance) + 0.1)
+    median = float(np.median(np.abs(_over_block(surplus))))
+    by_chance = 0.954 * (1 + _LUCK / math.sqrt(blocks - 2))  # 0.954 for endless normal values
+    return max(median / by_chance, 1.0) ** 2
+
+
+def _over_block(values: Floats) -> Floats:
+    """How much each value changes until one block later."""
+    return values[_BLOCK:] - values[:-_BLOCK]
 
 
 def _fit(labels: Floats, errors: Floats) -> tuple[Floats, Floats]:

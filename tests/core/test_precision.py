@@ -111,7 +111,7 @@ def test_a_renamed_class_keeps_its_audits_when_they_are_labelled_again(start):
 
 def test_a_router_that_writes_verdicts_back_is_named_and_does_not_count(start):
     worker = start(model=MODEL)
-    worker.send(*tickets(300))
+    worker.send(*tickets(500))
     earlier = worker.model()["precision"]["audited"]["labels"]
     events = list(tickets(400, "x"))
     verdicts = worker.send(*(event | {"label": None} for event in events))
