@@ -181,7 +181,7 @@ class Replay:
                 self._keep(self._early, key, label)
 
     def _is_repeat(self, event: Event) -> bool:
-        parts = to_json([event.model, event.text, event.mail, event.features])
+        parts = to_json([event.model, _in_order(event.text), event.mail, _in_order(event.features)])
         content = hash((parts, event.mail_base64))
         is_repeat = content in self._contents
         self._contents.add(content)
@@ -207,6 +207,13 @@ class Replay:
             self._errors.append(_error(label, guesses))
         for right, guess in zip(self.baselines_right.values(), guesses.baselines, strict=True):
             right.append(guess == label)
+
+
+def _in_order(fields: object) -> object:
+    """As the model reads them: their order does not count, and null is the same as missing."""
+    if not isinstance(fields, dict):
+        return fields
+    return [(name, fields[name]) for name in sorted(fields) if fields[name] is not None]
 
 
 def _error(label: str, guesses: _Guesses) -> Error:

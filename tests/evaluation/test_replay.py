@@ -143,6 +143,13 @@ def test_repeated_rows_are_counted_and_the_accuracy_is_also_given_without_them(r
     assert replayed(rows)["repeats"] == {"events": 0, "errors": 0}
 
 
+@pytest.mark.parametrize("key", ["text", "features"])
+def test_a_row_is_a_repeat_whatever_the_order_of_its_fields_and_its_nulls(replayed, key):
+    rows = {"x": "1", "y": "2"}, {"y": "2", "x": "1"}, {"x": "1", "y": "2", "z": None}
+    events = [{key: row, "label": "a"} for row in (*rows, {"x": "2", "y": "1"})]
+    assert replayed(events)["repeats"]["events"] == 2
+
+
 def test_a_printed_setting_works_under_the_model_table(replayed):
     table = thresholds(replayed(EVENTS))
     assert table.rows
