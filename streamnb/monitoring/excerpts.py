@@ -13,7 +13,7 @@ _MAIL_BYTES = 32 * 1024
 _CHARACTERS = 200
 _RECIPIENT_CHARACTERS = 500
 _FIELDS = 12
-_MESSAGE_ID = re.compile(rb"^message-id:\s{0,80}([!-~]{1,200})", re.IGNORECASE | re.MULTILINE)
+_MESSAGE_ID = re.compile(rb"^message-id:\s{0,80}(\S{1,200})", re.IGNORECASE | re.MULTILINE)
 
 
 class _Fields(NamedTuple):
@@ -69,7 +69,7 @@ def _of_mail(content: bytes | str) -> tuple[About, str]:
     texts = dict(zip(mail.FIELDS, mail.read_mail(raw, raw is not content), strict=False))
     sender = next(iter(_values(texts["sender"], "from")), "")
     recipients = ", ".join(_values(texts["recipients"], "delivered-to", "to", "cc", "bcc"))
-    message_id = found[1].decode() if (found := _MESSAGE_ID.search(raw)) else ""
+    message_id = found[1].decode(errors="replace") if (found := _MESSAGE_ID.search(raw)) else ""
     return About(texts["subject"], sender, recipients, message_id), texts["body"]
 
 

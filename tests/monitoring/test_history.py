@@ -63,11 +63,12 @@ def test_a_rescan_and_a_second_recipient_erase_no_verdict(watch):
 
 
 @pytest.mark.parametrize(
-    "text", ["ÉTÉ", "ete", "strasse été", "ПРИВЕТ", "ann@home.example", "<Key.1@mx>", "cy@", "uid7"]
+    "text",
+    ["ÉTÉ", "ete", "strasse été", "ПРИВЕТ", "ann@home.example", "<Key.1@bücher>", "cy@", "uid7"],
 )
 def test_search_folds_any_script_and_finds_words_apart_recipients_and_the_message_id(watch, text):
     worker = watch(monitoring=KEPT)
-    head = "To: Ann <ann@home.example>\nCc: cy@home.example\nMessage-ID:\n <key.1@mx>"
+    head = "To: Ann <ann@home.example>\nCc: cy@home.example\nMessage-ID:\n <key.1@bücher>"
     mail = f"{head}\nSubject: Été in der Straße, привет\n\nBody"
     worker.send({"id": "wanted", "mail": mail, "source": "uid7"}, message("other", "Lunch"))
     assert found(worker, text=text) == ["wanted"]
