@@ -119,6 +119,7 @@ def test_a_trial_reads_all_that_is_pasted_and_leaves_nothing(page, server):
         ("mail", "Subject: Hi\nworda", "^a .*worda"),
         ("mail", "Sender: x@example.org\nSubject: Hi\n\nworda", "^a .*2 headers and a body"),
         ("mail", "Sender: x@example.org\n\nwordb", "^b .*1 header and a body"),
+        ("mail", "Status: RO\nFrom: x@example.org\nSubject: Hi\n\nworda", "^a .*3 headers"),
         ("mail", "To: whom it may concern, wordb\n\nThanks", "^b .*without headers.*wordb"),
         ("mail", "To: x@example.org wordb", "^b .*without headers.*wordb"),
         ("mail", "From: x@example.org\nDate: 1 May 2026 10:00", "no body.*No word was read"),

@@ -11,8 +11,9 @@ const ADDRESS_HEADER = /^(?:from|sender|to|cc|bcc|reply-to|return-path|delivered
 const FIRST_HEADER = /^(?:From |(?:from|sender|to|cc|bcc|subject|date|received|references|organization|importance|precedence|\w+-[\w-]+):)/i;
 
 /**
- * "URGENT: act now" and "To: whom it may concern" have the form of a header. So headers must begin
- * as mail does, and hold one that only mail has, or else an address and then an empty line.
+ * "URGENT: act now" and "To: whom it may concern" have the form of a header. So headers must hold
+ * one that only mail has, or else an address and then an empty line. They must also begin as mail
+ * usually does, unless they have all three.
  */
 function splitMail(pasted) {
   const text = pasted.trimStart();
@@ -21,8 +22,9 @@ function splitMail(pasted) {
   const hasEmptyLine = /^[ \t]*\n/.test(body);
   const lastLine = head.trimEnd().split("\n").at(-1);
   const endsClearly = hasEmptyLine || SURE_HEADER.test(lastLine) || ADDRESS_HEADER.test(lastLine);
-  const isMail = SURE_HEADER.test(head) || (ADDRESS_HEADER.test(head) && hasEmptyLine);
-  return FIRST_HEADER.test(head) && isMail && endsClearly ? [head.trimEnd(), body.trimStart()] : ["", text];
+  const [isSure, isAddressed] = [SURE_HEADER.test(head), ADDRESS_HEADER.test(head) && hasEmptyLine];
+  const isMail = FIRST_HEADER.test(head) ? isSure || isAddressed : isSure && isAddressed;
+  return isMail && endsClearly ? [head.trimEnd(), body.trimStart()] : ["", text];
 }
 
 let formsOf = null; // the model, and what it reads, that "Read as" was filled for
