@@ -1,5 +1,6 @@
 """What the tests of the live page share."""
 
+import re
 from contextlib import contextmanager
 from urllib.parse import urlencode
 
@@ -35,6 +36,24 @@ def held_back(page, pattern):
     yield
     wait_for(lambda: page.wait_for_timeout(20) or held, "the request")
     held[0].continue_()
+
+
+def switch_while_disconnected(page, model):
+    """No figure of the model before may show under the new name. The connection then returns."""
+    page.route("**/v1/**", lambda route: route.abort())
+    page.select_option("#model", model)
+    expect(page.locator("#status")).to_have_text("Disconnected")
+    assert not re.search(r"\d lessons|last \d+ labels|\d%", page.inner_text("body"))
+    page.unroute("**/v1/**")
+
+
+def fail_suspects_once(page):
+    """Of a classic model. The list must load again by itself."""
+    page.route("**/v1/live/lessons?*", lambda route: route.abort())
+    page.get_by_role("link", name="Suspects").click()
+    expect(page.locator("#suspect-lessons")).to_contain_text("That failed")
+    page.unroute("**/v1/live/lessons?*")
+    expect(page.locator("#suspect-lessons")).to_contain_text("classic model does not judge")
 
 
 def places(page):

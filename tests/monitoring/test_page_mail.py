@@ -7,7 +7,14 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.monitoring import sites
-from tests.monitoring.browsing import held_back, row_of, sign_in, visit
+from tests.monitoring.browsing import (
+    fail_suspects_once,
+    held_back,
+    row_of,
+    sign_in,
+    switch_while_disconnected,
+    visit,
+)
 from tests.monitoring.watching import lessons, payments
 from tests.serve.mail import spamc
 from tests.support import lines, streamnb, wait_for
@@ -100,11 +107,7 @@ def test_each_model_has_its_own_events_and_figures_also_when_the_connection_is_l
 
     page.select_option("#model", "further")
     expect(page.locator("#window")).to_have_text("over the last 30 labels")
-    page.route("**/v1/**", lambda route: route.abort())
-    page.select_option("#model", "furthest")
-    expect(page.locator("#status")).to_have_text("Disconnected")
-    assert not re.search(r"31 lessons|30 labels|\d%", page.inner_text("body"))
-    page.unroute("**/v1/**")
+    switch_while_disconnected(page, "furthest")
     expect(page.locator("#window")).to_have_text("over the last 40 labels")
 
 
@@ -129,11 +132,7 @@ def test_mail_is_sound_input_and_an_alarm_or_a_failed_list_passes_with_its_cause
 
     page.select_option("#model", "plain")
     expect(page.locator("#facts")).to_contain_text("33 lessons")
-    page.route("**/v1/live/lessons?*", lambda route: route.abort())
-    page.get_by_role("link", name="Suspects").click()
-    expect(page.locator("#suspect-lessons")).to_contain_text("That failed")
-    page.unroute("**/v1/live/lessons?*")
-    expect(page.locator("#suspect-lessons")).to_contain_text("classic model does not judge")
+    fail_suspects_once(page)
 
 
 def test_the_first_command_teaches_this_worker_and_a_trial_tells_mail_from_text(

@@ -5,7 +5,14 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.monitoring.browsing import held_back, row_of, sign_in, visit
+from tests.monitoring.browsing import (
+    fail_suspects_once,
+    held_back,
+    row_of,
+    sign_in,
+    switch_while_disconnected,
+    visit,
+)
 from tests.monitoring.watching import lessons, payments
 from tests.server import serving
 from tests.support import streamnb, wait_for
@@ -71,18 +78,10 @@ def test_a_lost_connection_shows_no_other_models_figures_and_lists_come_back(pag
     visit(page, server, model="beside")
     expect(page.locator("#facts")).to_contain_text("44 lessons")
     expect(page.locator("#model option[value=plain]")).to_be_attached()
-    page.route("**/v1/**", lambda route: route.abort())
-    page.select_option("#model", "plain")
-    expect(page.locator("#status")).to_have_text("Disconnected")
-    assert not re.search(r"44 lessons|\d%", page.inner_text("body"))
-    page.unroute("**/v1/**")
+    switch_while_disconnected(page, "plain")
     expect(page.locator("#facts")).to_contain_text("33 lessons")
 
-    page.route("**/v1/live/lessons?*", lambda route: route.abort())
-    page.get_by_role("link", name="Suspects").click()
-    expect(page.locator("#suspect-lessons")).to_contain_text("That failed")
-    page.unroute("**/v1/live/lessons?*")
-    expect(page.locator("#suspect-lessons")).to_contain_text("classic model does not judge")
+    fail_suspects_once(page)
 
 
 def test_a_named_token_labels_under_its_name_and_is_offered_only_what_it_may_do(page, tmp_path):
