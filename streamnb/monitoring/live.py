@@ -109,6 +109,7 @@ def _model(monitor: Monitor, name: str, facts: Facts | None) -> dict[str, Any]:
         "bytes": facts.size,
         "lessons": sum(facts.lessons.values()),
         "classes": classes,
+        "former_classes": _former_classes(monitor, name),
         "lookalikes": " ".join(lookalikes([], classes)[:_FIELDS]),
         **_reads(facts.fields),
         "statuses": statuses,
@@ -123,6 +124,12 @@ def _model(monitor: Monitor, name: str, facts: Facts | None) -> dict[str, Any]:
         "input": _input(watched),
         "challenger": facts.challenger,
     }
+
+
+def _former_classes(monitor: Monitor, name: str) -> list[tuple[float, str]]:
+    """A change to a parent's classes reaches its layers."""
+    family = name, monitor.settings.of_model(name).parent
+    return [(when, label) for when, model, label in list(monitor.former_classes) if model in family]
 
 
 def _needed_nobody(monitor: Monitor, name: str) -> float | None:

@@ -30,6 +30,7 @@ from streamnb.runtime.worker import Worker
 
 _PUBLISH_SECONDS = 1
 _SAMPLES = 300
+_FORMER_CLASSES = 100
 _FURTHER_MODELS, _FURTHER_WINDOW = 500, 200
 
 
@@ -65,6 +66,8 @@ class Monitor:
         self.names: frozenset[str] = frozenset()  # of the models that give verdicts
         self._all_names = self.names
         self.samples: deque[Sample] = deque(maxlen=_SAMPLES)
+        # When each was renamed or retired, its model, and its name.
+        self.former_classes: deque[tuple[float, str, str]] = deque(maxlen=_FORMER_CLASSES)
         self.published = Published(time.time())
         # These are watched whatever the limit.
         self._chosen = {"default", *(name for name in settings.models if not name.endswith("*"))}
@@ -149,8 +152,10 @@ class Monitor:
             family = [model, *(layer.name for layer in self._fold.layers_of(model))]
             for watched in {watched for name in family for watched in self._watching(name)}:
                 watched.rename(set(family), old, new)
+            self.former_classes.append((time.time(), model, old))
             self._due = 0
         if changes.erases or changes.removed:
+            self.former_classes.clear()  # an erased name must not stay here
             removed, erased = set(changes.removed), set(changes.erased)
             for name in removed - {OTHER}:
                 self.models.pop(name, None)

@@ -43,7 +43,7 @@ def test_undo_covers_the_layers_and_holds_to_its_preview(page, worker):
     page.get_by_label("Undo intern").click()
     expect(page.locator("#preview")).to_contain_text("That includes 1 layer")
     worker.post_all(interns(40, "site", "more"))
-    confirm(page, "would go for good", "Nothing was done")
+    confirm(page, "would go for good", "Nothing was changed")
     assert worker.models()["site:ann"]["sources"] == {"intern": 30}
     page.get_by_label("Undo intern").click()
     confirm(page, "would go for good", "Took back")
@@ -59,7 +59,7 @@ def test_the_second_of_two_who_promote_changes_nothing_and_a_rollback_is_called_
     page.get_by_role("button", name="Promote…").click()
     colleague = worker.http.post("/v1/promote", params={"model": "rival", "challenger": number})
     assert colleague.json()["rollback"] is False
-    confirm(page, "The two change places", "Nothing was done")
+    confirm(page, "The two change places", "Nothing was changed")
     assert worker.models()["rival"]["settings"]["window"] == 30
     page.get_by_role("button", name="Roll back…").click()
     confirm(page, "The two change places", "Rolled back")
@@ -87,13 +87,33 @@ def test_classes_are_renamed_merged_and_retired_after_a_preview(page, worker):
     page.get_by_label("Retire d").click()
     expect(page.locator("#preview")).to_contain_text("10 lessons would be taken out")
     worker.post({"model": "topics", "text": "wordd", "label": "d"})
-    confirm(page, "10 lessons", "Nothing was done")
+    confirm(page, "10 lessons", "Nothing was changed")
     page.get_by_label("Retire d").click()
     confirm(page, "11 lessons", "Retired d")
     assert classes() == {"first": 10, "c": 20}
     expect(page.locator("#class-list .clip")).to_have_text(["c", "first"])
     page.get_by_role("link", name="History").click()
     expect(row_of(page, "worda please", "#verdicts")).to_contain_text("judged first")
+
+
+def test_an_open_list_no_longer_teaches_a_class_that_a_colleague_renamed_or_retired(page, worker):
+    model = {"model": "moving"}
+    worker.post_all(lessons(60, "abc", **model))
+    worker.post({"id": "asked", "text": "unheard of", **model})
+    visit(page, worker, **model)
+    row = row_of(page, "unheard of")
+    row.hover()
+    worker.http.post("/v1/rename", params={"old": "a", "new": "first", **model})
+    worker.http.post("/v1/retire", params={"label": "b", **model})
+    for former in "ab":
+        expect(row.locator(f"button[value={former}]")).to_be_disabled()
+        row.locator(f"button[value={former}]").click(force=True)
+    row.locator("button[value=c]").click()
+    expect(row.get_by_role("status")).to_have_text("Learned as c.")
+
+    worker.post_all(lessons(5, "b", prefix="again", **model))
+    page.reload()
+    expect(row.locator("button[value=b]")).to_be_enabled()
 
 
 @pytest.mark.parametrize("source", ["intern", "live-page"])

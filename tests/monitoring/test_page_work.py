@@ -53,6 +53,13 @@ def test_quick_clicks_all_count_and_taking_back_goes_one_step_even_after_a_flood
     row.get_by_text("Take it back").click()
     expect(row.get_by_role("status")).to_have_text("Taken back. It has no label.")
 
+    for label, source in ("a", "live-page"), ("b", "colleague"):
+        server.post({"id": "first", "label": label, "source": source, **model})
+    row.locator("button[value=c]").click()
+    expect(row.get_by_role("status")).to_have_text("Now c, in place of b (by colleague).")
+    row.get_by_text("Take it back").click()
+    expect(row.get_by_role("status")).to_contain_text("with 1 earlier label of yours. It is b")
+
 
 def test_why_follows_a_correction_and_leads_back_from_a_lesson(page, server):
     model = {"model": "traced"}

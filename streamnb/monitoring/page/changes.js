@@ -8,7 +8,7 @@ async function confirmChange({ question, verb, preview, change }) {
   const [dialog, button] = [$("#confirm"), $("#go-on")];
   const tell = (text, kind = "") => Object.assign($("#preview"), { textContent: text, className: kind });
   const refusal = (error) => (error.status === 409
-    ? [`Nothing was done: ${error.message}. Close this, and look again.`, "warn"]
+    ? [`Refused: ${error.message}. Close this, and look again.`, "warn"]
     : [`Not confirmed: ${reasonOf(error)}`, "bad"]);
   let shown;
   const run = button.onclick = async () => {

@@ -29,6 +29,15 @@ function takingBack(labels) {
   return [{ source, retract: true }, ...again];
 }
 
+/** A click on a class that was renamed or retired would make it again. Its buttons keep their places. */
+function withdrawClass(label) {
+  for (const button of document.querySelectorAll(".classes button")) {
+    if (button.dataset.label !== label) continue;
+    enable(button, false);
+    button.title = `${label} was renamed or retired`;
+  }
+}
+
 /**
  * The controls that label an event. `onChange` is told its labels after each change that is made here.
  * `update` takes them as the ledger has them, and `offer` takes classes with their probabilities.
@@ -44,13 +53,18 @@ function labeller({ model, id, title, classes, history, suspect }, onChange = ()
   const labelsNow = () => get("v1/live/labels", { model, id });
   const send = (events) => sendEvents(events.map((event) => ({ id, model, ...event })));
 
+  function teachButton(label, attributes, ...content) {
+    const button = html("button", { type: "button", "data-label": label, ...attributes, onclick: () => isEnabled(button) && save(teach, label) }, content);
+    return button;
+  }
+
   /** With `holdStill`, only those that make the row no higher. */
   function offer(offered, holdStill = false) {
     const present = new Set([...classButtons()].map(({ value }) => value));
     const height = holdStill && buttons.offsetHeight;
     for (const [label, probability] of offered.filter(([name]) => !present.has(name)).slice(0, MOST_BUTTONS - present.size)) {
-      const button = html("button", { type: "button", value: label, title: label, onclick: () => save(teach, label) },
-        clipped("span", label), probability !== null && html("small", {}, chance(probability)));
+      const button = teachButton(label, { value: label, title: label },
+        html("span", { class: "clip" }, label), probability !== null && html("small", {}, chance(probability)));
       other.before(button);
       if (holdStill && buttons.offsetHeight > height) button.remove();
     }
@@ -81,7 +95,9 @@ function labeller({ model, id, title, classes, history, suspect }, onChange = ()
   async function retract(before) {
     await send(takingBack(before));
     const after = await labelsNow();
-    return { said: [`Taken back. ${after.at(-1)?.label ? `It is ${describe(after.at(-1))} again.` : "It has no label."}`, ""], after };
+    const gone = before.filter(isMine).length - after.filter(isMine).length;
+    const taken = gone > 1 ? `Taken back, with ${counted(gone - 1, "earlier label")} of yours.` : "Taken back.";
+    return { said: [`${taken} ${after.at(-1)?.label ? `It is ${describe(after.at(-1))} again.` : "It has no label."}`, ""], after };
   }
 
   /** One after the other, in the order of the clicks. */
@@ -111,7 +127,7 @@ function labeller({ model, id, title, classes, history, suspect }, onChange = ()
   const inForce = history.at(-1)?.label;
   offer(classes);
   if (inForce) offer([[inForce, null]]);
-  if (suspect && inForce) other.after(html("button", { type: "button", class: "vouch", onclick: () => save(teach, inForce) }, `Confirm ${inForce}`));
+  if (suspect && inForce) other.after(teachButton(inForce, { class: "vouch" }, `Confirm ${inForce}`));
   show(history);
   const form = html("form", { class: "choices", "aria-label": `Label ${title || id}`, onsubmit }, buttons, state, takeBack);
   return Object.assign(form, { update, offer });

@@ -5,6 +5,7 @@ let address = {}; // the model, the view, and what is searched for
 let opened = null; // the address whose view has been loaded
 let heard = null; // when the worker last answered
 let listed = null; // which list of models the chooser holds
+let classesAt = Infinity; // the worker's time when the buttons were last checked for former classes
 let shownModel = null; // the figures on the screen, which are never of another model than the address
 
 function followAddress() {
@@ -105,6 +106,8 @@ function show(live, askedAt) {
     : "This list is turned off (monitoring.unsure_events).");
   if (!live.unsure) return; // the worker was taken up
   takeReview(live.unsure, live.labelled, askedAt);
+  for (const [time, label] of model.former_classes) if (time > classesAt) withdrawClass(label);
+  classesAt = live.now;
   if (opened !== address) VIEWS[(opened = address).view]();
   loadWhatFailed();
 }
