@@ -1,6 +1,7 @@
 """`streamnb inspect`: what the models hold."""
 
 import json
+import shlex
 import sys
 from collections.abc import Iterable
 from typing import Annotated, Any
@@ -55,12 +56,8 @@ def _show(state: dict[str, Any]) -> None:
         print(f"  {_counts(model, 'pending_events', 'waiting_labels')}")
         if parent := model["settings"].get("parent"):
             print(f"  a layer on {printable(parent)}")
-        if model["upgrade"] and not model["challenger"]:
-            print(
-                f"  It should have version {model['upgrade']} of the arithmetic. "
-                f"{KINDS[model['settings']['kind']].why_upgrade} `streamnb challenge` builds the "
-                "new version beside it, and `streamnb promote` switches."
-            )
+        if model["upgrade"]:
+            _show_upgrade(name, model)
         if precision := model.get("precision"):  # a worker of an older release has none
             _show_precision(precision)
         if model["challenger"]:
@@ -84,6 +81,20 @@ def _show(state: dict[str, Any]) -> None:
     print(f"In all: {count(len(state['models']), 'model')}, {_counts(state, *totals)}")
     if late := state.get("late_labels"):
         print(f"{count(late, 'label')} came too late for the event: raise limits.pending_events.")
+
+
+def _show_upgrade(name: str, model: dict[str, Any]) -> None:
+    newest, kind, challenger = model["upgrade"], model["settings"]["kind"], model["challenger"]
+    flag = "" if name == "default" else f" --model {shlex.quote(name)}"
+    if challenger and challenger["settings"]["version"] == newest:
+        how = f"Its challenger has that version, and `streamnb promote{flag}` switches."
+    else:
+        how = (
+            f"`streamnb challenge{flag}` builds the new version beside it, and "
+            f"`streamnb promote{flag}` switches."
+        )
+    why = KINDS[kind].why_upgrade
+    print(printable(f"  It should have version {newest} of the arithmetic. {why} {how}"))
 
 
 def _show_precision(precision: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """The commands that take lessons back: undo, erase, rebuild and remove."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -7,12 +8,18 @@ import typer
 from streamnb.cli import accounting, challenge, classes, transfer
 from streamnb.cli.asking import AnyModelFlag, DryRunFlag, ask
 from streamnb.cli.common import ConfigFlag, StateFlag, printable
+from streamnb.config.settings import load_settings
 from streamnb.dates import unix_time
 from streamnb.evaluation.tables import count
+from streamnb.store.notes import notes_path
 
 _OUT_OF_REACH = """\
 Out of this command's reach: backups, exports and checkpoints; Kafka's topics; lessons that silence
 confirmed; and replicas that are stopped, until they start again."""
+_ON_NOTES = (
+    "They hold its messages' ids, folders and labels, and perhaps senders and subjects. Take the "
+    "account out of the settings, restart `streamnb imap`, and remove them."
+)
 
 
 def undo(
@@ -64,6 +71,8 @@ def erase(
             "source. Each goes when it leaves the window (limits.pending_events), or with its "
             "model (`streamnb remove`)."
         )
+    if notes := _imap_notes_of(source, state, config):
+        print(printable(f"Not erased: the notes on its mail account, in {notes}. {_ON_NOTES}"))
     print(_OUT_OF_REACH)
 
 
@@ -86,6 +95,17 @@ def remove(
     """Remove models, with their lessons, pending events and labels."""
     for name, counts in ask(state, config, "remove", names=models).items():
         print(f"{printable(name)}: removed, with {count(counts['lessons'], 'lesson')}")
+
+
+def _imap_notes_of(source: str, state: Path | None, config: Path | None) -> Path | None:
+    """If they were removed here, a sorter that goes on would learn the whole account again."""
+    settings = load_settings(config, state=state)
+    accounts = [account for account in settings.imap.each() if account.source == source]
+    if len(accounts) == 1:
+        folder = notes_path(settings.state, accounts[0]).parent
+    else:  # without its settings, an account's folder cannot be told from the others
+        folder = settings.state / "imap"
+    return folder if source.startswith("imap:") and folder.exists() else None
 
 
 def _show_undone(done: dict[str, dict[str, Any]], source: str, dry_run: bool) -> None:

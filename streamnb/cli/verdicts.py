@@ -14,6 +14,7 @@ Facts = dict[str, Any]
 _FIELDS, _WORDS, _BAR = 6, 5, 12
 _SUBJECT, _WIDTH = 48, 96  # characters
 _ABOUT = {"subject": "Subject", "sender": "From", "recipients": "To", "message_id": "Message-ID"}
+_USUAL = ", and usual for "  # in a note on a number that fits one of the two classes
 _STATUS = {"ok": "", "unsure": ", unsure", "warming_up": ", while warming up"}
 
 
@@ -90,6 +91,10 @@ def _show_evidence(explanation: Facts, lead: str) -> None:
         spelled = list(dict.fromkeys(term["term"] for term in terms))[:_WORDS]
         bar = ("+" if score > 0 else "-") * max(round(_BAR * abs(score) / most), 1)
         rows.append([f"{score:+5.1f}", bar, name, notes.get(name) or ", ".join(spelled)])
+    # A number that is far from both classes counts for neither, but it is worth a look.
+    shown = {row[2] for row in rows}
+    odd = [name for name, note in notes.items() if name not in shown and _USUAL not in note]
+    rows += [[f"{scores[name]:+5.1f}", "", name, notes[name]] for name in odd[:_FIELDS]]
     print()
     _heading(f"{lead} {explanation['label']} (+) and for {explanation['against']} (-), in log odds")
     _table(rows or [["nothing either way"]])
