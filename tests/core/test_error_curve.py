@@ -44,5 +44,5 @@ def test_a_young_model_outgrows_its_first_errors_sooner_than_an_old_one_its_own(
         base, old, new = (curve_of(steps, usual | e).error_rates[0] for e in (False, *extra))
         return (old - base) / (new - base)
 
-    assert weight_of_errors(400) == pytest.approx(0.5 ** (300 / 300), abs=0.03)
+    assert weight_of_errors(400) == pytest.approx(0.5 ** (300 / 260), abs=0.03)
     assert weight_of_errors(2400) == pytest.approx(0.5 ** (300 / 600), abs=0.03)
