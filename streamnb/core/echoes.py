@@ -7,6 +7,9 @@ that is how many disagreements to expect. An echo has next to none of them.
 from msgspec import Struct
 
 _LEAST_EXPECTED = 20  # disagreements, before their absence means anything
+# A verdict that is surer may well be too modest, so agreeing with it says nothing. Nor does it age
+# the sums, or an echo of a model that is nearly always right would never be found.
+_SUREST = 0.99
 _RATIO = 0.05  # of those that were expected; an echo has fewer
 # Past either of these a source's sums are halved, so that its latest labels count most.
 _MOST_LABELS = 3000
@@ -35,6 +38,8 @@ class Echoes(Struct):
 
     def add(self, source: str, version: int, agrees: bool, probability: float) -> bool:
         """An id's first label, after its verdict. Returns whether `named` has changed."""
+        if agrees and probability > _SUREST:
+            return False
         sums = self.sources.get(source)
         if sums is None:
             return self._admit(source, Agreement(version, 1, 1 - probability, float(not agrees)))

@@ -28,6 +28,7 @@ PINNED = {
     "echoes._MOST_LABELS": 3000,
     "echoes._RATIO": 0.05,
     "echoes._SOURCES": 1000,
+    "echoes._SUREST": 0.99,
     "error_curve._AGEING": 0.4,
     "error_curve._BLOCK": 50,
     "error_curve._CHANGE": 4.5,

@@ -17,6 +17,15 @@ def test_agreeing_with_verdicts_that_are_nearly_certain_is_no_echo():
     assert not any(echoes.add("ann", version, True, 0.995) for version in range(20_000))
 
 
+def test_an_echo_of_a_model_that_is_nearly_always_sure_is_named_by_the_other_verdicts():
+    echoes = Echoes()
+    for version in range(10_000):
+        probability = 0.9999 if version % 100 else 0.75
+        echoes.add("router", version, True, probability)
+        echoes.add("ann", version, version % 400 > 0, probability)
+    assert echoes.named() == ["router"]
+
+
 def test_a_batch_whose_agreeing_labels_come_first_is_no_echo():
     echoes = Echoes()
     echoes.add("ann", 0, False, 0.9)
