@@ -50,7 +50,7 @@ def spell_again(features: bytes, words: Sequence[Word], about: About, style: Sty
     spelled: list[Terms] = []
     for field, value in zip(fields_of(header_of(features)), values_of(features), strict=True):
         if field.kind == NUMBER:
-            spelled.append([(0, repr(value))])
+            spelled.append([(0, f"{value:.15g}")])
         elif field.kind == CATEGORY:
             spelled.append(_known([value], spellings))
         else:

@@ -97,6 +97,30 @@ def test_a_verdict_is_explained_after_its_event_has_left_the_window(watch):
     answer = worker.command("why", id="junked")
     assert (answer["prediction"]["label"], answer["subject"]) == ("spam", "lottery")
     assert "lottery" in answer["verdicts"][0]["words"]
+    assert "limits.pending_events" in answer["notes"][0]
+
+
+def test_why_names_the_history_where_it_has_lost_the_words(watch):
+    worker = watch(monitoring=KEPT | {"history": 5, "unsure_events": 0})
+    worker.send(*mails(), {"id": "old", "text": "wordspam"}, *({"text": "x"} for _ in range(9)))
+    notes = "".join(restarted(watch, worker).command("why", id="old")["notes"])
+    assert "monitoring.history" in notes and "keep_subjects" not in notes
+
+
+def test_why_shows_a_stored_number_as_it_shows_a_fresh_one(watch):
+    worker = watch()
+    worker.send(*({"features": {"x": n % 2 + n / 100}, "label": n % 2} for n in range(40)))
+    worker.send({"id": "a", "features": {"x": 0.1 + 0.2}})
+    assert "0.3" in terms(restarted(watch, worker).command("why", id="a"))
+
+
+def test_an_event_given_to_a_parent_does_not_get_the_subject_of_a_layers_id(watch):
+    worker = watch(monitoring=KEPT, models={"team:*": {"parent": "default"}})
+    worker.send(*mails(), message("x", "Salaries") | {"model": "team:red", "label": "private"})
+    assert worker.command("why", id="x", model="team:red")["subject"] == "Salaries"
+    assert "subject" not in worker.command(
+        "why", event=b'{"id": "x", "text": "?"}', model="default"
+    )
 
 
 def test_no_verdict_goes_without_its_words_when_more_wait_than_memory_may_hold(watch, monkeypatch):

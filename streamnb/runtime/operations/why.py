@@ -31,8 +31,15 @@ _ONLY_SUBJECT = (
     "message itself."
 )
 _NO_WORDS = (
-    "Its words are not kept: a model holds only their hashes. To see them, give the message "
-    "itself. With monitoring.keep_subjects = true, the deciding words of new verdicts are kept."
+    "Its words are not kept: a model holds only their hashes. To see them, give the message itself."
+)
+_HOW_TO_KEEP = "With monitoring.keep_subjects = true, the deciding words of new verdicts are kept."
+_NO_LONGER = (
+    "The deciding words are kept only for the latest verdicts of all models (monitoring.history)."
+)
+_NO_EVENT = (
+    "Only its verdict is kept, since the event has no label and is no longer pending "
+    "(limits.pending_events). To see the evidence, give the message itself."
 )
 
 
@@ -73,7 +80,8 @@ def why(
     kept = [kept for kept in past if kept.model == name]
     case = _case(worker, name, id, given, is_in_history=bool(kept))
     answer = _verdicts(worker, case, kept, verdict)
-    answer |= {key: text for key, text in about.items() if key in About._fields}
+    if case.entry or case.pending or kept:  # or else the subject is of a layer's event of this id
+        answer |= {key: text for key, text in about.items() if key in About._fields}
     family = case.parent.name if case.parent else name  # elsewhere the id is another event's
     answer["verdicts"] = [
         _listed(v) for v in past if v.model == name or family in (v.model, v.parent)
@@ -83,6 +91,8 @@ def why(
     if case.features:
         spelled = _spelled(worker, case, kept, answer)
         yield from _explain(worker, case, spelled, answer)
+    else:
+        answer["notes"].append(_NO_EVENT)
     return answer
 
 
@@ -171,7 +181,8 @@ def _spelled(
         return rules.terms(case.event)
     about = About(*(answer.get(key, "") for key in About._fields))
     if not answer["words_known"] and answer["prediction"]["label"] is not None:
-        answer["notes"].append(_ONLY_SUBJECT if any(about) else _NO_WORDS)
+        remedy = _NO_LONGER if worker.settings.monitoring.keeps_content else _HOW_TO_KEEP
+        answer["notes"].append(_ONLY_SUBJECT if any(about) else f"{_NO_WORDS} {remedy}")
     return words.spell_again(case.features, deciding, about, rules.style)
 
 
