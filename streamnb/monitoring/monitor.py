@@ -150,8 +150,12 @@ class Monitor:
                 watched.window.relabel(labels)
         for model, old, new in changes.classes:
             family = [model, *(layer.name for layer in self._fold.layers_of(model))]
-            for watched in {watched for name in family for watched in self._watching(name)}:
+            watching = {watched for name in family for watched in self._watching(name)}
+            watching |= {watched for watched in self.further.values() if watched.parent == model}
+            for watched in watching:
                 watched.rename(set(family), old, new)
+            if (other := self.models.get(OTHER)) and other not in watching:
+                other.rename((), old, None)  # it counts the verdicts of layers without a lesson
             self.former_classes.append((time.time(), model, old))
             self._due = 0
         if changes.erases or changes.removed:

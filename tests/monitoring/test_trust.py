@@ -106,6 +106,15 @@ def test_a_class_that_only_an_erased_source_taught_leaves_the_metrics(watch):
     assert worker.scrape()("rolling_labels") == 39
 
 
+def test_an_erased_class_leaves_the_series_of_a_layer_that_has_no_lesson(watch):
+    worker = watch(models={"user:*": {"parent": "default"}})
+    worker.send(*lessons(40), *lessons(20, ["secret"], prefix="s", source="eve"))
+    assert worker.ask(model="user:new", text="wordsecret")["label"] == "secret"
+    worker.command("undo", source="eve", erase=True)
+    worker.send()
+    assert "secret" not in worker.scrape().text
+
+
 def test_a_renamed_class_keeps_its_rolling_figures(watch):
     worker = watch()
     worker.send(*lessons(100, noise=0.3))
