@@ -25,7 +25,7 @@ def lookalikes(known: Iterable[str], new: Iterable[str]) -> list[str]:
             )
             warnings.append(
                 f"the classes {spell(label)} and {spell(other)} differ only in case, spaces or "
-                "Unicode form, and are learned apart. If they are one, correct those labels."
+                "Unicode form, and are learned apart. `streamnb rename` can join them."
             )
     return warnings
 

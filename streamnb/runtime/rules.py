@@ -1,6 +1,7 @@
 """What holds for each model here: its spec, which the log decides, and this worker's settings."""
 
 import logging
+import shlex
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -163,10 +164,11 @@ class Rules:
     def _warn_of_version(self, name: str, stored: ModelSpec) -> None:
         kind = KINDS[stored.kind]
         if stored.version < kind.newest and self._is_news(self._table_of(name), "version"):
+            flag = "" if name == "default" else f" --model {shlex.quote(name)}"
             logger.warning(
                 "model %r has version %d of the %s arithmetic, and should have version %d. %s "
-                "`streamnb challenge` builds that beside it, and `streamnb promote` switches.",
-                *(name, stored.version, stored.kind, kind.newest, kind.why_upgrade),
+                "`streamnb challenge%s` builds that beside it, and `streamnb promote%s` switches.",
+                *(name, stored.version, stored.kind, kind.newest, kind.why_upgrade, flag, flag),
             )
 
     def _table_of(self, name: str) -> str:
