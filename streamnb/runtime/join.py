@@ -15,7 +15,7 @@ from streamnb.core import limits
 from streamnb.core.layers import SURE
 from streamnb.core.outcomes import Rows
 from streamnb.core.ports import Key
-from streamnb.log.records import COMPLETE, LEARN, SCORE, SCORE_FOR_LABEL, Steps
+from streamnb.log.records import COMPLETE, LABEL, LEARN, SCORE, SCORE_FOR_LABEL, Steps
 from streamnb.log.verdict import Verdict, encode_verdict, shortened
 from streamnb.runtime.pending import Pending, silent_lessons
 from streamnb.runtime.prepare import DecodedBatch
@@ -39,6 +39,7 @@ class Join:
         self._earlier: dict[int, int] = {}  # where an id is scored again, the row before
         self._replaced: list[Pending] = []  # by one of this batch that got its label too
         self._silenced: list[Pending] = []
+        self._forgotten: dict[Key, int] = {}  # the last row of each forget
         batch = decoded.batch
         self._window = batch.stream if batch.own_window else LOCAL_WINDOW
         self._first = bisect_right(batch.offsets, batch.done)  # earlier rows are only answered
@@ -75,6 +76,8 @@ class Join:
                     self._attach(row, event)
                 if not steps.features[row]:
                     will_wait.add(key)
+            elif action == LABEL:
+                self._forgotten[key] = row
         if 0 < len(self.found) + len(self._paired) < len(keys) - steps.labels.count(None):
             self._offer_again(keys)
 
@@ -105,6 +108,8 @@ class Join:
         kept = sorted(self._last_accepted() if rejected else self._scored.values())
         if self._silenced:
             self._pending.note_silenced(self._silenced)
+        if self._forgotten:  # so that silence teaches nothing of them
+            self._pending.note_silenced(self._pending.find(self._forgotten).values())
         if gone := [*labelled, *self._replaced]:
             self._pending.drop({event.number: event for event in gone}.values())
         self._pending.put(self._window, self._as_pending(kept, rows))
@@ -196,7 +201,7 @@ class Join:
                 yield row
 
     def _first_rows_about_events(self) -> dict[Key, int]:
-        """An event that is scored again, or labelled, is no longer met with silence.
+        """An event that is scored again, labelled or forgotten is no longer met with silence.
 
         After a label that may be refused it is, and the fold ignores that if the label was learned.
         """
@@ -205,7 +210,9 @@ class Join:
         for row in range(self._first, len(steps)):
             if (key := (steps.models[row], steps.ids[row])) in due:
                 is_labelled = row in self.found and not self._may_be_refused(row)
-                if is_labelled or steps.actions[row] in (SCORE, SCORE_FOR_LABEL, COMPLETE):
+                is_forgotten = steps.actions[row] == LABEL and steps.labels[row] is None
+                is_scored = steps.actions[row] in (SCORE, SCORE_FOR_LABEL, COMPLETE)
+                if is_labelled or is_forgotten or is_scored:
                     first_rows.setdefault(key, row)
         return first_rows
 
@@ -233,7 +240,8 @@ class Join:
                 model, verdict = rules[event.model], verdicts[row]
                 event.parent = model.spec.get("parent")
                 is_unlabelled = not rows.known_labels[row] and not rows.outcomes[row]
-                if verdict and is_unlabelled and heeds_silence(model.settings):
+                is_forgotten = self._forgotten.get((event.model, event.id), -1) > row
+                if verdict and is_unlabelled and not is_forgotten and heeds_silence(model.settings):
                     _await_silence(event, verdict, model.settings)
         return events
 

@@ -23,6 +23,7 @@ from streamnb.log.records import SCORE, SKIP, Lessons, SetLimits, Steps
 from streamnb.models.protocol import Terms
 from streamnb.runtime.answers import answers_to, note_rules
 from streamnb.runtime.join import LOCAL_WINDOW, MOST_SILENT, Join, heeds_silence
+from streamnb.runtime.long_wait import LongWait
 from streamnb.runtime.pending import Pending, completions, silent_lessons
 from streamnb.runtime.ports import Batch
 from streamnb.runtime.prepare import DecodedBatch, prepare
@@ -51,6 +52,7 @@ class Worker:
         self.tickers: list[Callable[[], None]] = []
         self.rules, self.upkeep, self.recent = Rules(settings, self.fold), Upkeep(replica), Recent()
         self.too_late = TooLate(replica.intake, settings.limits.pending_events)
+        self._long_wait = LongWait()
         replica.watchers.append(self.recent.forget)
         tables = (settings.model, *settings.models.values())
         self._heeds_silence = any(map(heeds_silence, tables))
@@ -83,7 +85,7 @@ class Worker:
         stored = self.fold.limits.model_dump()
         if (limits := stored | self.settings.limits.of_fold()) != stored:
             self._say_what_freezes(limits["ledger_lessons"])
-            self.replica.submit(SetLimits(limits))
+            self.replica.submit(SetLimits(FoldLimits(**limits).model_dump(exclude_defaults=True)))
             self.replica.intake.commit()
         self.rules.start()
         self.complete(are_new=False)
@@ -168,6 +170,8 @@ class Worker:
         rows = self._teach_inputs(decoded, join, teach, report)
         answers = self._answer(decoded, rows)
         answered = perf_counter()
+        if self._heeds_silence:
+            self._long_wait.note(join.found.values(), self.replica.intake.pending)
         join.keep(rows)
         self._keep_input(decoded, answers)
         report.answers += answers

@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 from streamnb import core
+from streamnb.config.worker import FoldLimits
+from streamnb.log import codec
 from streamnb.log.verdict import Policy
 from tests.core.test_stored_logs import first_difference
 
@@ -116,6 +118,19 @@ def test_no_constant_of_the_fold_has_changed_and_no_new_one_is_unpinned():
 
 def test_the_defaults_that_records_leave_out_have_not_changed():
     assert Policy() == Policy(5, 0.8, {}, {}, None, 0.0)
+    assert FoldLimits().model_dump() == {
+        "models": 10_000,
+        "classes": 1000,
+        "fields": 2000,
+        "numbers": 1_000_000,
+        "waiting_labels": 100_000,
+        "ledger_lessons": 1_000_000,
+    }
+
+
+def test_a_record_of_limits_leaves_out_those_at_their_default(start):
+    [(_, packed)] = start(limits={"classes": 7}).state.journal.records()
+    assert codec.unpack(packed, 0).limits == {"classes": 7}
 
 
 @pytest.mark.parametrize(

@@ -65,6 +65,28 @@ def test_a_persons_label_beats_it_whichever_comes_first(start, first, monkeypatc
     assert [(one.label, one.predicted) for one in graded] == [("ham", "spam")]
 
 
+@pytest.mark.parametrize("size", [1, 2, 1000])
+@pytest.mark.parametrize("between", [0, 2])
+def test_an_event_that_is_forgotten_is_not_learned_from_silence(start, size, between):
+    worker = taught(start, silence_means="ham")
+    gone, kept = SURE | {"id": "gone"}, SURE | {"id": "kept"}
+    events = [gone, *[FILLER] * between, {"id": "gone", "forget": True}, kept, *[FILLER] * 6]
+    for at in range(0, len(events), size):
+        worker.send(*events[at : at + size])
+    assert (history(worker, "gone"), history(worker, "kept")) == ([], [("confirmed", "ham")])
+    assert worker.ask(id="gone", label="spam").outcome == "learned"
+
+
+@pytest.mark.parametrize(("wait", "warnings"), [(25, 0), (200, 1)])
+def test_the_user_hears_once_that_silence_waits_far_longer_than_labels_take(
+    start, caplog, wait, warnings
+):
+    worker = taught(start, silence_means="ham", confirm_after_events=wait)
+    for n in range(130):
+        worker.send(SURE | {"id": f"e{n}"}, *[label(f"e{n - 10}", "spam")] * (n >= 10))
+    assert caplog.text.count("within half of the wait") == warnings
+
+
 def test_it_does_not_depend_on_the_batch_size(start):
     events, results = [], []
     for n, event in enumerate(unlabelled(lessons(300, 60))):
