@@ -17,6 +17,7 @@ from benchmarks.throughput import spread, streamnb_seconds, write_events
 LABEL_DELAY = 500
 _WORDS = 200  # of a usual message
 _STRETCHES = 10
+_TURNS = 10
 _USERS = 10_000
 _PERSONAL = {"spamd__personal_models": True, "limits__models": _USERS + 1}
 
@@ -69,14 +70,24 @@ def start_seconds(state: Path) -> float:
 
 
 def soak(messages: int) -> list[str]:
-    writer, size, rates, resident = Writer(), messages // _STRETCHES, [], []
+    """A new worker takes the first stretch in turns with the last, to meet the same machine."""
+    writer, size, resident = Writer(), messages // _STRETCHES, []
     with tempfile.TemporaryDirectory() as folder:
-        with running(state := Path(folder)) as worker:
-            for first in range(0, size * _STRETCHES, size):
-                before = cpu_seconds(worker.process.pid)
+        with running(state := Path(folder, "grown")) as worker:
+            for first in range(0, size * (_STRETCHES - 1), size):
                 worker.send(writer.with_late_labels(range(first, first + size)))
-                rates.append(size / (cpu_seconds(worker.process.pid) - before))
                 resident.append(worker.megabytes())
+            with running(Path(folder, "new")) as new_worker:
+                workers, step = (new_worker, worker), size // _TURNS
+                before = [cpu_seconds(each.process.pid) for each in workers]
+                for first in range(messages - size, messages, step):
+                    for each in workers:
+                        each.send(writer.with_late_labels(range(first, first + step)))
+                first_rate, last_rate = (
+                    size / (cpu_seconds(each.process.pid) - seconds)
+                    for each, seconds in zip(workers, before, strict=True)
+                )
+            resident.append(worker.megabytes())
             peak = worker.megabytes("VmHWM")
             worker.process.kill()
         disk = sum(file.stat().st_size for file in state.glob("*.db")) / messages
@@ -84,8 +95,8 @@ def soak(messages: int) -> list[str]:
     return [
         f"soak of {messages:,} messages: {peak:.0f} MB resident at most",
         f"soak: MB resident {' '.join(f'{mb:.0f}' for mb in resident)}",
-        f"soak: messages a CPU second {' '.join(f'{rate:.0f}' for rate in rates)}; "
-        f"the last is {rates[-1] / rates[0]:.0%} of the first",
+        f"soak: {first_rate:,.0f} messages a CPU second in the first tenth, and {last_rate:,.0f} "
+        f"in the last, which is {last_rate / first_rate:.0%}",
         f"soak: {disk:,.0f} bytes on disk a lesson; restart after kill -9 in {restart:.1f} s",
     ]
 
