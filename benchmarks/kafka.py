@@ -114,9 +114,9 @@ def river_seconds(events: Sequence[bytes]) -> float:
             return time.process_time() - started
 
 
-def delays(events: Sequence[bytes], rate: float) -> list[float]:
+def delays(events: Sequence[bytes], rate: float, python: Python) -> list[float]:
     """From when the broker has each event until it has the prediction, by the broker's clock."""
-    with deployment(1, 1) as site:
+    with deployment(1, 1, python) as site:
         first = start_readers(site, events, 1)
         # The worker's own producer, which is cheap enough to share two cores with it.
         producer = Clients(KafkaSettings(brokers=site.broker.address)).producer(2**18)
@@ -153,9 +153,12 @@ def measure(corpus: str, events: Sequence[bytes], rounds: int) -> Iterator[str]:
     yield f"  river, on {len(sample):,}: {river:,.0f} a CPU second; {rate / river:.1f} times"
 
     mixed = random.Random(0).sample(events, len(events))  # or runs of large mail are more load
-    cuts = [statistics.quantiles(delays(mixed, full / 2), n=100) for _ in range(rounds)]
-    p50, p99 = (spread([1000 * own[at] for own in cuts], 0) for at in (49, 98))
-    yield f"  at {full / 2:,.0f} a second: p50 {p50}, p99 {p99} ms"
+    half = len(events) / max(map(statistics.median, wall)) / 2  # of the slower side's rate
+    turns = [[delays(mixed, half, python) for python in sides()] for _ in range(rounds)]
+    for side, seconds in zip(("ours", "released"), zip(*turns, strict=True), strict=True):
+        cuts = [statistics.quantiles(each, n=100) for each in seconds]
+        p50, p99 = (spread([1000 * each[at] for each in cuts], 0) for at in (49, 98))
+        yield f"  at {half:,.0f} a second, {side}: p50 {p50}, p99 {p99} ms"
 
 
 def enough(events: Sequence[bytes]) -> list[bytes]:
