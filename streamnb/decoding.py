@@ -112,8 +112,10 @@ def _parse(payload: bytes) -> Event:
         event = _parse_usual(payload)
     except (MsgspecError, ValueError, RecursionError):
         return validated(payload)
-    if (names := event.features) and ("" in names or max(map(len, names)) > MAX_NAME):
-        return validated(payload)
+    if names := event.features:
+        may_be_long = len(payload) > MAX_NAME
+        if "" in names or (may_be_long and max(map(len, names)) > MAX_NAME):
+            return validated(payload)
     return event
 
 
