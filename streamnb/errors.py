@@ -1,5 +1,6 @@
 """The ways in which something goes wrong, and the hint for a mistyped name."""
 
+import shlex
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
@@ -35,3 +36,8 @@ def needs_extra(what: str, extra: str) -> StreamnbError:
 def nearest(name: str, valid: Iterable[str]) -> str:
     """The valid name that is most like a mistyped one."""
     return get_close_matches(name[:100].lower(), list(valid), n=1, cutoff=0)[0]
+
+
+def model_flag(name: str) -> str:
+    """What a command that we advise needs after it, to be about this model."""
+    return "" if name == "default" else f" --model {shlex.quote(name)}"

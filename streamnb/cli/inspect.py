@@ -1,7 +1,6 @@
 """`streamnb inspect`: what the models hold."""
 
 import json
-import shlex
 import sys
 from collections.abc import Iterable
 from typing import Annotated, Any
@@ -13,7 +12,7 @@ from streamnb.cli.challenge import differences
 from streamnb.cli.common import ConfigFlag, JsonFlag, StateFlag, printable, say, show_rows
 from streamnb.config.kinds import KINDS
 from streamnb.config.settings import load_settings
-from streamnb.errors import StreamnbError
+from streamnb.errors import StreamnbError, model_flag
 from streamnb.evaluation.tables import count
 
 
@@ -85,7 +84,7 @@ def _show(state: dict[str, Any]) -> None:
 
 def _show_upgrade(name: str, model: dict[str, Any]) -> None:
     newest, kind, challenger = model["upgrade"], model["settings"]["kind"], model["challenger"]
-    flag = "" if name == "default" else f" --model {shlex.quote(name)}"
+    flag = model_flag(name)
     if challenger and challenger["settings"]["version"] == newest:
         how = f"Its challenger has that version, and `streamnb promote{flag}` switches."
     else:

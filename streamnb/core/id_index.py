@@ -37,7 +37,7 @@ class IdIndex:
         found = set(map(self._recent.__getitem__, filter(self._recent.__contains__, ids)))
         if self._facts.count and len(found) < len(ids):
             hashes, numbers = self._loaded()
-            wanted = np.sort(self._hashes(ids))  # which halves the time of the search
+            wanted = np.sort(self._hashes(ids))  # so that each search starts near the last
             firsts = hashes.searchsorted(wanted)
             is_there = hashes.take(firsts, mode="clip") == wanted
             firsts, stops = firsts[is_there], hashes.searchsorted(wanted[is_there], "right")

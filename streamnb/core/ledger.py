@@ -67,8 +67,10 @@ class Ledger:
         if candidates := self._index.candidates(ids):
             wanted = set(ids)
             for place in candidates:
-                if (found := self._locate(place)) and found[0].segment.ids[found[1]] in wanted:
-                    places[found[0].segment.ids[found[1]]] = place
+                if found := self._locate(place):
+                    cached, row = found
+                    if (id := cached.segment.ids[row]) in wanted:
+                        places[id] = place
         return places
 
     def get(self, id: str) -> Entry | None:

@@ -72,7 +72,7 @@ class Join:
                 event = stored.pop(key, None)
                 if key in scored:
                     self._pair(row, key, event)
-                elif event and (event.window != self._window or self._reaches(row, event.place)):
+                elif event:
                     self._attach(row, event)
                 if not steps.features[row]:
                     will_wait.add(key)
@@ -127,6 +127,8 @@ class Join:
 
     def _attach(self, row: int, event: Pending) -> None:
         """A label whose event came in an earlier batch."""
+        if event.window == self._window and not self._reaches(row, event.place):
+            return
         steps = self._decoded.steps
         self.found[row], steps.verdicts[row] = event, shortened(event.verdict)
         if not steps.features[row]:
@@ -166,8 +168,7 @@ class Join:
 
     def _share_event(self, taker: int, row: int) -> None:
         if event := self.found.get(taker):
-            if event.window != self._window or self._reaches(row, event.place):
-                self._attach(row, event)
+            self._attach(row, event)
         elif self._reaches(row, self._places[self._paired[taker]]):
             self._copy_event(row, self._paired[taker])
 

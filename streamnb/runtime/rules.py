@@ -1,7 +1,6 @@
 """What holds for each model here: its spec, which the log decides, and this worker's settings."""
 
 import logging
-import shlex
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ from streamnb.config.kinds import KINDS
 from streamnb.config.model import Learning, ModelSettings
 from streamnb.config.settings import Settings
 from streamnb.core.fold import Fold
-from streamnb.errors import Rejected, StreamnbError
+from streamnb.errors import Rejected, StreamnbError, model_flag
 from streamnb.events import Event
 from streamnb.features.encoder import Encoder
 from streamnb.features.extract import Style, terms
@@ -164,7 +163,7 @@ class Rules:
     def _warn_of_version(self, name: str, stored: ModelSpec) -> None:
         kind = KINDS[stored.kind]
         if stored.version < kind.newest and self._is_news(self._table_of(name), "version"):
-            flag = "" if name == "default" else f" --model {shlex.quote(name)}"
+            flag = model_flag(name)
             logger.warning(
                 "model %r has version %d of the %s arithmetic, and should have version %d. %s "
                 "`streamnb challenge%s` builds that beside it, and `streamnb promote%s` switches.",

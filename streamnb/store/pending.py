@@ -21,7 +21,6 @@ from streamnb.store.pending_store import DUE, GONE, KEPT, PendingSegment, Pendin
 _SEGMENT_EVENTS, _SEGMENT_BYTES = 256, 128 * 1024  # a label by id reads its event's whole segment
 _SWEPT_EVENTS = 2000  # in one slice
 _decode_amendment = msgpack.Decoder(Amendment).decode
-_key_of = attrgetter("model", "id")
 _spelled = "\0".join  # a key as one string: neither name can hold a NUL
 
 
@@ -189,12 +188,13 @@ class PendingEvents:
         kept = zip(segment.events, segment.states, strict=True)
         segment.events = [event if state else None for event, state in kept]
         segment.amendments = len(self._amendments)
-        segment.keys = [_spelled(_key_of(event)) if event else "" for event in segment.events]
+        segment.keys = [
+            key if state else "" for key, state in zip(segment.keys, segment.states, strict=True)
+        ]
         self._store.save_events(segment)
         self._store.save_states(segment)
         return segment
 
 
 def _keys(events: Iterable[Pending]) -> list[str]:
-    """Spelled."""
-    return [f"{event.model}\0{event.id}" for event in events]
+    return [_spelled((event.model, event.id)) for event in events]
