@@ -7,7 +7,7 @@ users' text is one of these.
 """
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -43,7 +43,7 @@ class ErasableTable:
         values = ", ".join("?" for _ in shape.columns.split(","))
         self._insert = f"INSERT INTO {shape.name} ({shape.columns}) VALUES ({values})"
 
-    def rows(self, query: str, *values: object) -> Iterator[Any]:
+    def rows(self, query: str, *values: object) -> Generator[Any, None, None]:
         for name in self._names:
             yield from self._db.execute(query.format(table=name), values)
 

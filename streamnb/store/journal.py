@@ -3,8 +3,9 @@
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from streamnb.errors import Damaged
@@ -16,6 +17,7 @@ from streamnb.store.pending import PendingEvents
 # Beside the database: the log's end after the last commit. It tells of a WAL file that was lost.
 ACKNOWLEDGED = "acknowledged"
 _READ_RECORDS = 32
+_TRIM_RECORDS, _TRIM_BYTES = 500, 128 * 1024  # at one time
 LOG = Shape("log", "position, record", "position INTEGER PRIMARY KEY, record BLOB", bulk="record")
 
 
@@ -37,6 +39,8 @@ class Journal(Database):
         # Nobody else writes, and with a batch of one event a query costs as much as its scoring.
         self._end: int | None = None
         self._to_sync = False
+        self._spare_bytes = 0  # that trimming the log has freed, less those appended since
+        self._may_trim = True
         self._descriptors: dict[str, int] = {}
 
     # Its parts are opened when they are first needed, and so within a reader's transaction.
@@ -69,6 +73,8 @@ class Journal(Database):
         self._bound_wal(wal)
 
     def write_afresh(self) -> Iterator[None]:
+        while self._trim():
+            yield None
         for table in self._log, self.dead_letters.table, self._pending_store.table:
             for _ in table.write_afresh():
                 yield None
@@ -129,9 +135,14 @@ class Journal(Database):
             self._descriptors[name] = os.open(self.path.with_name(name), flags, 0o600)
         return self._descriptors[name]
 
-    # The embedded lesson log. Records that a snapshot covers are dropped: the ledger has them.
+    # The embedded lesson log. Records that a snapshot covers are released: the ledger has them.
+    # They go when new ones need their pages, which SQLite then need not write as zeros first.
 
     def append(self, records: Sequence[bytes]) -> list[int]:
+        size = sum(map(len, records))
+        while self._spare_bytes < size and (freed := self._trim()):
+            self._spare_bytes += freed
+        self._spare_bytes = max(self._spare_bytes - size, 0)
         positions = list(range(end := self.end(), end + len(records)))
         self._log.insert(zip(positions, records, strict=True))
         self._end, self._to_sync = end + len(records), True
@@ -153,12 +164,28 @@ class Journal(Database):
         return self._end
 
     def release(self, position: int) -> None:
-        self._log.change("DELETE FROM {table} WHERE position < ?", position)
         self.set_fact("released", position)
+        self._may_trim = True
 
     def records(self) -> Iterator[tuple[int, bytes]]:
         """All that it holds, with their positions."""
         return self._log.rows("SELECT position, record FROM {table} ORDER BY position")
+
+    def _trim(self) -> int:
+        """Delete the oldest few of the released records. Returns their bytes."""
+        if not self._may_trim:
+            return 0
+        query = "SELECT position, length(record) FROM {table} WHERE position < ? ORDER BY position"
+        last = size = 0
+        with closing(self._log.rows(query, int(self.fact("released") or 0))) as rows:
+            for position, length in islice(rows, _TRIM_RECORDS):
+                last, size = position, size + length
+                if size >= _TRIM_BYTES:
+                    break
+        if size:
+            self._log.change("DELETE FROM {table} WHERE position <= ?", last)
+        self._may_trim = size > 0
+        return size
 
     # How far each file has been read.
 
