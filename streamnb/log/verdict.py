@@ -2,12 +2,13 @@
 
 from typing import Self
 
-from msgspec import Struct, json
+from msgspec import Struct, json, msgpack
+from msgspec.structs import astuple
 
 from streamnb.config.model import ModelSettings
 from streamnb.events import Status
 
-_LONGEST, _LIKELIEST = 1500, 4  # on the log, a longer verdict keeps only so many classes
+_LONGEST, _LIKELIEST = 1000, 4  # on the log, a longer verdict keeps only so many classes
 
 
 class Policy(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -28,7 +29,7 @@ class Policy(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
         return cls(*(getattr(settings, name) for name in cls.__struct_fields__))
 
 
-class Verdict(Struct, omit_defaults=True, gc=False):
+class Verdict(Struct, array_like=True, omit_defaults=True, gc=False):
     """Format 1 kept only the probabilities, and a rebuild keeps no status."""
 
     probabilities: dict[str, float]
@@ -41,8 +42,19 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     certainty: float | None = None  # with audits, where only the threshold can keep it from ok
 
 
-encode_verdict = json.Encoder().encode
-decode_verdict = json.Decoder(Verdict).decode
+class _OldVerdict(Verdict, array_like=False):
+    """Formats 1 and 2 have it as an object of JSON."""
+
+
+encode_verdict = msgpack.Encoder().encode
+_decode, _decode_old = msgpack.Decoder(Verdict).decode, json.Decoder(_OldVerdict).decode
+_OLD_START = ord("{")
+
+
+def decode_verdict(encoded: bytes) -> Verdict:
+    if encoded[0] == _OLD_START:
+        return Verdict(*astuple(_decode_old(encoded)))
+    return _decode(encoded)
 
 
 def shortened(encoded: bytes) -> bytes:
@@ -56,7 +68,7 @@ def shortened(encoded: bytes) -> bytes:
 
 def renamed(encoded: bytes, old: str, new: str | None) -> bytes:
     """The verdict with another name for a class, or without the class."""
-    if encode_verdict(old) not in encoded:
+    if not encoded or (encoded[0] != _OLD_START and old.encode() not in encoded):
         return encoded
     verdict = decode_verdict(encoded)
     probability = verdict.probabilities.pop(old, None)
