@@ -1,10 +1,10 @@
 """A record's bytes: "SNBL", the format (16 bits), the CRC-32 of the rest, and MessagePack."""
 
 import struct
-import zlib
 
 from msgspec import msgpack
 from msgspec.structs import astuple
+from zlib_ng.zlib_ng import crc32
 
 from streamnb.config.worker import FoldLimits
 from streamnb.errors import StreamnbError
@@ -23,7 +23,7 @@ _decode = msgpack.Decoder(Record).decode
 
 def pack(record: Record) -> bytes:
     body = _encode(record)
-    return _PREFIX.pack(_MAGIC, FORMAT, zlib.crc32(body)) + body
+    return _PREFIX.pack(_MAGIC, FORMAT, crc32(body)) + body
 
 
 def pack_lessons(lessons: Lessons) -> bytes | None:
@@ -51,7 +51,7 @@ def unpack(packed: bytes, position: int) -> Record:
             "Upgrade streamnb."
         )
     body = memoryview(packed)[_PREFIX.size :]
-    if zlib.crc32(body[format_1.UNCHECKED :] if version == 1 else body) != checksum:
+    if crc32(body[format_1.UNCHECKED :] if version == 1 else body) != checksum:
         raise StreamnbError(f"{where} is damaged. Restore from a backup.")
     try:
         record: Record = format_1.upgrade(body) if version == 1 else _decode(body)

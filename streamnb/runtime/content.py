@@ -4,11 +4,11 @@ This needs neither the fold nor the store, so a reader can do it in the worker's
 """
 
 import logging
-import zlib
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 from pydantic_core import to_json
+from zlib_ng.zlib_ng import crc32
 
 from streamnb.errors import Rejected
 from streamnb.events import Event
@@ -118,5 +118,5 @@ def _is_id_of(message: bytes, id: str) -> bool:
 
 def _digest(text: bytes, event: Event) -> int:
     """It tells a reused id from an event that comes again, and need not withstand a forger."""
-    values = zlib.crc32(to_json(sorted(event.features.items()))) if event.features else 0
-    return (len(text) + 1) << 32 | zlib.crc32(text, values)
+    values = crc32(to_json(sorted(event.features.items()))) if event.features else 0
+    return (len(text) + 1) << 32 | crc32(text, values)

@@ -5,13 +5,14 @@ Users' text is only in the blobs. The index of votes has hashes.
 
 import os
 import resource
-import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from functools import cached_property
 from hashlib import blake2b
 from pathlib import Path
+
+from zlib_ng.zlib_ng import crc32
 
 from streamnb.core.ports import Data
 from streamnb.errors import Damaged
@@ -185,7 +186,7 @@ class SqliteFoldStore(Database):
 
 
 def _checksum(data: Data) -> bytes:
-    return zlib.crc32(data).to_bytes(4)
+    return crc32(data).to_bytes(4)
 
 
 def _checked(owner: int, name: str, piece: int, checksum: object, data: object) -> bytes:
