@@ -11,9 +11,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from streamnb.jit import Ints, inner, kernel, signed, times, unlocked
-from streamnb.models.intrinsics import prefetch
+from streamnb.models.intrinsics import PROBES, bits_equal, prefetch
 
 KEY_SHIFT = 37  # an entry: key + 1, and then either
 _ALONE = 1 << 36  # this bit and a cell,
@@ -131,7 +132,15 @@ def _home(counts: Counts, key: int) -> int:
 
 @inner
 def _slot(counts: Counts, key: int) -> int:
+    """The key's, or the empty one that it would get.
+
+    A look at several slots at once saves the processor from guessing how far the search goes.
+    """
     index, slot = counts.index, _home(counts, key)
+    if slot + PROBES <= len(index):
+        ends = bits_equal(index, slot, KEY_SHIFT, key + 1) | bits_equal(index, slot, 0, 0)
+        if ends:
+            return slot + trailing_zeros(ends)  # type: ignore[call-arg]
     while index[slot] != 0 and index[slot] >> KEY_SHIFT != key + 1:
         slot = slot + 1 if slot + 1 < len(index) else 0
     return slot
@@ -153,7 +162,9 @@ def find(counts: Counts, key: int) -> int:
 @inner
 def ask_for(counts: Counts, key: int) -> None:
     """A large table is not in the cache. Asking for many keys ahead overlaps the waits."""
-    prefetch(counts.index, _home(counts, key))
+    home = _home(counts, key)
+    prefetch(counts.index, home)
+    prefetch(counts.index, home + PROBES - 1)
 
 
 @inner
