@@ -10,19 +10,17 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import compress, count, islice
 
-from streamnb.config.model import ModelSettings
 from streamnb.core import limits
-from streamnb.core.layers import SURE
 from streamnb.core.outcomes import Rows
 from streamnb.core.ports import Key
 from streamnb.log.records import COMPLETE, LABEL, LEARN, SCORE, SCORE_FOR_LABEL, Steps
-from streamnb.log.verdict import Verdict, encode_verdict, shortened
-from streamnb.runtime.pending import Pending, silent_lessons
+from streamnb.log.verdict import encode_verdict, shortened
+from streamnb.runtime import silence
+from streamnb.runtime.pending import Pending
 from streamnb.runtime.prepare import DecodedBatch
 from streamnb.runtime.replica import Replica
 
 LOCAL_WINDOW = ""  # files, standard input, HTTP and spamd share one
-MOST_SILENT = 1000  # lessons of silence at once, beside one for each input
 
 
 class Join:
@@ -70,7 +68,7 @@ class Join:
                     self._complete(row, key, teach)
             elif label is not None:
                 event = stored.pop(key, None)
-                if key in scored:
+                if key in scored and not self._is_misfit(scored[key]):
                     self._pair(row, key, event)
                 elif event:
                     self._attach(row, event)
@@ -84,7 +82,8 @@ class Join:
     def with_silence(self) -> tuple[Steps, list[int] | None]:
         """The steps, with the lessons of silence that fall due among them; and the inputs' rows."""
         steps, size = self._decoded.steps, len(self._decoded.steps)
-        self._silenced = self._pending.due_by_place(self._window, self._head, size + MOST_SILENT)
+        most = size + silence.MOST_AT_ONCE
+        self._silenced = self._pending.due_by_place(self._window, self._head, most)
         if not self._silenced:
             return steps, None
         spoken = self._first_rows_about_events()
@@ -94,12 +93,7 @@ class Join:
             if spoken.get((event.model, event.id), size) > row:
                 due.append(event)
                 after.append(row)
-        lessons = silent_lessons(due)
-        lessons.offsets = [steps.offsets[row] for row in after]
-        rows = [*range(size), *after]
-        order = sorted(range(len(rows)), key=rows.__getitem__)
-        inputs = [position for position, row in enumerate(order) if row < size]
-        return (steps + lessons).take(order), inputs
+        return silence.among(steps, due, after)
 
     def keep(self, rows: Rows) -> None:
         """Store the events that were scored, and drop those whose label was not refused."""
@@ -172,6 +166,12 @@ class Join:
         elif self._reaches(row, self._places[self._paired[taker]]):
             self._copy_event(row, self._paired[taker])
 
+    def _is_misfit(self, row: int) -> bool:
+        """The fold will refuse such an event, so it is not there for its label."""
+        steps = self._decoded.steps
+        named = self._replica.fold.models.get(steps.models[row])
+        return named is not None and named.model.misfit(steps.features[row]) is not None
+
     def _may_be_refused(self, row: int) -> bool:
         steps, fold = self._decoded.steps, self._replica.fold
         named = fold.models.get(steps.models[row])
@@ -234,31 +234,13 @@ class Join:
             )
             for row in kept
         ]
-        if any(
-            model.spec.get("parent") or heeds_silence(model.settings) for model in rules.values()
-        ):
+        has_layers = any(model.spec.get("parent") for model in rules.values())
+        if has_layers or any(silence.is_heeded(model.settings) for model in rules.values()):
             for row, event in zip(kept, events, strict=True):
                 model, verdict = rules[event.model], verdicts[row]
                 event.parent = model.spec.get("parent")
                 is_unlabelled = not rows.known_labels[row] and not rows.outcomes[row]
                 is_forgotten = self._forgotten.get((event.model, event.id), -1) > row
-                if verdict and is_unlabelled and not is_forgotten and heeds_silence(model.settings):
-                    _await_silence(event, verdict, model.settings)
+                if verdict and is_unlabelled and not is_forgotten:
+                    silence.schedule(event, verdict, model.settings)
         return events
-
-
-def heeds_silence(settings: ModelSettings) -> bool:
-    return bool(settings.confirm_after_events or settings.confirm_after_seconds)
-
-
-def _await_silence(event: Pending, verdict: Verdict, settings: ModelSettings) -> None:
-    if settings.silence_means:
-        event.silence, event.is_assumed = settings.silence_means, True
-    elif verdict.status == "ok" and verdict.probabilities[verdict.label or ""] >= SURE:
-        event.silence = verdict.label
-    else:
-        return
-    if settings.confirm_after_events:
-        event.due_place = event.place + settings.confirm_after_events
-    if settings.confirm_after_seconds:
-        event.due_time = event.time + settings.confirm_after_seconds

@@ -21,8 +21,9 @@ from streamnb.core.outcomes import Rows
 from streamnb.events import Answer, DeadLetter
 from streamnb.log.records import SCORE, SKIP, Lessons, SetLimits, Steps
 from streamnb.models.protocol import Terms
+from streamnb.runtime import silence
 from streamnb.runtime.answers import answers_to, note_rules
-from streamnb.runtime.join import LOCAL_WINDOW, MOST_SILENT, Join, heeds_silence
+from streamnb.runtime.join import LOCAL_WINDOW, Join
 from streamnb.runtime.long_wait import LongWait
 from streamnb.runtime.pending import Pending, completions, silent_lessons
 from streamnb.runtime.ports import Batch
@@ -55,7 +56,7 @@ class Worker:
         self._long_wait = LongWait()
         replica.watchers.append(self.recent.forget)
         tables = (settings.model, *settings.models.values())
-        self._heeds_silence = any(map(heeds_silence, tables))
+        self._heeds_silence = any(map(silence.is_heeded, tables))
         # In a batch no longer than this, silence cannot fall due for one of its own events.
         delays = (table.confirm_after_events for table in tables)
         self._longest = min(filter(None, delays), default=_ANY_LENGTH)
@@ -224,7 +225,7 @@ class Worker:
 
     def _teach_silence(self) -> None:
         """What is due by the clock, or by inputs that were only scored."""
-        pending, most = self.replica.intake.pending, MOST_SILENT // 4
+        pending, most = self.replica.intake.pending, silence.MOST_AT_ONCE // 4
         due = pending.due_by_place(LOCAL_WINDOW, pending.head(LOCAL_WINDOW), most)
         if due := due or pending.due_by_time(time.time(), most):
             self._teach_pending(due, silent_lessons(due), Report())

@@ -145,6 +145,18 @@ def test_a_refused_label_leaves_its_event_to_the_next_label(start, cut, again):
     assert results[0] == results[1] == results[2]
 
 
+@pytest.mark.parametrize("cut", [1, 2], ids=["in a later batch", "in the same batch"])
+def test_the_label_of_a_refused_event_waits_until_the_event_is_sent_again(start, cut):
+    worker = start()
+    worker.send({"features": {"v": [1.0, 2.0]}, "label": "a"})
+    inputs = [{"id": "x", "features": {"v": [1.0, 2.0, 3.0]}}, {"id": "x", "label": "b"}]
+    letter, receipt = worker.send(*inputs[:cut]) + worker.send(*inputs[cut:])
+    assert "vector of 3 numbers" in letter.reason
+    assert receipt.outcome == "waiting"
+    worker.send({"id": "x", "features": {"v": [3.0, 1.0]}})
+    assert worker.model()["version"] == 2
+
+
 def test_a_refused_label_does_not_keep_silence_from_its_event(start):
     silent = {"confirm_after_events": 3, "silence_means": "ham"}
     worker = start(model=silent, limits={"classes": 2})
