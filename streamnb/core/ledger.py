@@ -13,7 +13,13 @@ from streamnb.core.cache import ENTRIES, FEATURES, Cache, Cached
 from streamnb.core.entries import Entry
 from streamnb.core.id_index import IdIndex, IndexFacts
 from streamnb.core.ports import Blobs, Data
-from streamnb.core.segment import Segment, decode_features, decode_segment, view_features
+from streamnb.core.segment import (
+    Segment,
+    decode_features,
+    decode_labels,
+    decode_segment,
+    view_features,
+)
 from streamnb.errors import Damaged
 
 IDS = "ids"  # the blobs of the index
@@ -108,6 +114,16 @@ class Ledger:
             chosen = rows if source is None else segment.rows_of(source, rows)
             yield list(map(segment.entry, chosen))
 
+    def lessons_between(self, start: int, stop: int) -> Iterator[bytes]:
+        """The features of those in force. They pass the cache by, and so push nothing out of it."""
+        for first in self._starts_between(start, stop):
+            cached = self._cache.segments.get((self.number, first))
+            part = cached.segment if cached else decode_labels(self._blob(ENTRIES, first))
+            features = self._view_features(first)
+            for row in range(bisect_left(part.places, start), bisect_left(part.places, stop)):
+                if part.labels[row] is not None:
+                    yield bytes(features[row])
+
     def segments(self, before: int) -> Iterator[tuple[Segment, Sequence[Data]]]:
         """With their features, up to the last that has an entry from before this version.
 
@@ -120,10 +136,7 @@ class Ledger:
             segment = self.facts.caught_up(cached.segment) if cached else self._read(start)[0]
             if segment.versions[0] >= before:
                 return
-            if cached and cached.features is not None:
-                yield segment, cached.features
-            else:
-                yield segment, view_features(self._store.get(self.number, FEATURES, start))
+            yield segment, self._view_features(start)
 
     # Changing.
 
@@ -216,9 +229,12 @@ class Ledger:
 
     # Segments.
 
-    def _between(self, start: int, stop: int, source: str | None, after: float) -> Iterator[Cached]:
+    def _starts_between(self, start: int, stop: int) -> list[int]:
         starts = self.facts.starts
-        chosen = starts[max(bisect_right(starts, start) - 1, 0) : bisect_left(starts, stop)]
+        return starts[max(bisect_right(starts, start) - 1, 0) : bisect_left(starts, stop)]
+
+    def _between(self, start: int, stop: int, source: str | None, after: float) -> Iterator[Cached]:
+        starts, chosen = self.facts.starts, self._starts_between(start, stop)
         if chosen and (source is not None or after):
             among = range(chosen[0], stop)
             indexed = set(self._store.segments_with(self.number, source, after, among))
@@ -272,12 +288,21 @@ class Ledger:
         return cached
 
     def _read(self, start: int) -> tuple[Segment, int]:
-        data = self._store.get(self.number, ENTRIES, start)
+        data = self._blob(ENTRIES, start)
         return self.facts.caught_up(decode_segment(data)), len(data)
+
+    def _blob(self, name: str, start: int) -> bytes:
+        return self._store.get(self.number, name, start)
+
+    def _view_features(self, start: int) -> Sequence[Data]:
+        cached = self._cache.segments.get((self.number, start))
+        if cached and cached.features is not None:
+            return cached.features
+        return view_features(self._blob(FEATURES, start))
 
     def _features(self, cached: Cached) -> list[bytes]:
         if cached.features is None:
-            data = self._store.get(self.number, FEATURES, cached.start)
+            data = self._blob(FEATURES, cached.start)
             cached.features = decode_features(data)
             self._cache.grow(cached, len(data))
         return cached.features

@@ -84,6 +84,10 @@ class Segment(Struct):
             self._held_by(learner).extend(other._held_by(learner)[start:stop])
         for column, more in zip(self.columns(), other.columns(), strict=True):
             column += more[start:stop]
+        if stop - start == len(other):
+            self.histories |= other.histories
+            self.verdicts |= other.verdicts
+            return
         places = other.places[start:stop]
         self.histories |= _of_places(other.histories, places)
         self.verdicts |= _of_places(other.verdicts, places)
@@ -135,11 +139,19 @@ class Segment(Struct):
         return self.contributions[learner]
 
 
+class _Labels(Struct):
+    """Those columns of a stored segment that say which entries are lessons."""
+
+    places: list[int]
+    labels: list[str | None]
+
+
 def _of_places(by_place: dict[int, Any], places: list[int]) -> dict[int, Any]:
     return {place: by_place[place] for place in places if place in by_place} if by_place else {}
 
 
 _COLUMNS = Segment.__struct_fields__[: Segment.__struct_fields__.index("contributions")]
 decode_segment = msgpack.Decoder(Segment).decode
+decode_labels = msgpack.Decoder(_Labels).decode
 decode_features = msgpack.Decoder(list[bytes]).decode
 view_features = msgpack.Decoder(list[memoryview]).decode  # without copying them

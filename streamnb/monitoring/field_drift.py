@@ -8,6 +8,7 @@ import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from streamnb.readings import DERIVED, IDENTITY
 LEAST_EVENTS = 50  # and as many lessons
 DRIFTED = 0.25  # as in the alert
 _TOKENS = 100  # of a text
+_OWNER_BITS = 24  # that number the texts
 _CHANCE = 0.87  # the mean of Kolmogorov's distribution
 
 Scale = Callable[[list[Any]], Sequence[float]]
@@ -75,13 +77,21 @@ def _scale(field: Field, seen: list[Any]) -> Scale:
         return lambda values: [
             float(np.linalg.norm(v - mean)) for v in values if len(v) == len(mean)
         ]
-    known = {token for tokens in seen for token in tokens[:_TOKENS].tolist()}
+    return partial(_novelty, np.sort(np.concatenate([tokens[:_TOKENS] for tokens in seen])))
 
-    def novelty(tokens: NDArray[Any]) -> float:
-        distinct = set(tokens[:_TOKENS].tolist())
-        return len(distinct - known) / len(distinct) if distinct else -1
 
-    return lambda values: list(map(novelty, values))
+def _novelty(known: NDArray[Any], lists: list[NDArray[Any]]) -> list[float]:
+    """For each list, the share of its distinct tokens that are not known. -1 if it has none."""
+    if not lists:
+        return []
+    starts = [tokens[:_TOKENS] for tokens in lists]
+    owners = np.repeat(np.arange(len(starts)), list(map(len, starts)))
+    pairs = np.sort(np.concatenate(starts).astype(np.int64) << _OWNER_BITS | owners)
+    tokens, owners = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], 1 << _OWNER_BITS)
+    distinct = np.bincount(owners, minlength=len(starts))
+    is_new = np.append(known, -1)[known.searchsorted(tokens)] != tokens
+    new = np.bincount(owners[is_new], minlength=len(starts))
+    return list(np.where(distinct, new / np.maximum(distinct, 1), -1).tolist())
 
 
 def _ordered(values: Sequence[float], count: int) -> NDArray[Any]:

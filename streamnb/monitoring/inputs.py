@@ -187,10 +187,9 @@ def _having(headers: dict[bytes, int]) -> Counter[str]:
 def _sample(ledger: Ledger) -> list[bytes]:
     """Runs of lessons from all over the latest, since the ledger is read a segment at a time."""
     first = max([ledger.head - _AMONG, *ledger.facts.starts[:1], 0])
-    step, sample = max((ledger.head - first) // _RUNS, _RUN), []
+    step, sample = max((ledger.head - first) // _RUNS, _RUN), list[bytes]()
     for stop in range(ledger.head, first, -step)[:_RUNS]:
-        for page in ledger.pages(max(stop - _RUN, first), stop):
-            sample += ledger.features_of([entry for entry in page if entry.label is not None])
+        sample += ledger.lessons_between(max(stop - _RUN, first), stop)
     return sample
 
 
