@@ -60,9 +60,14 @@ def input_of(payload: Payload) -> bytes:
 
 def decode(payload: Payload, limits: Limits) -> Event:
     """The event in a payload, or `Rejected` with the reason."""
-    [event], rejected = decode_all([payload], limits)
-    if rejected:
-        raise rejected[0]
+    if isinstance(payload, Event):
+        return payload
+    if not isinstance(payload, bytes):
+        raise payload[0]
+    check_size(payload, limits)
+    event = _parse(payload)
+    _check_field_count(event, limits.fields)
+    _check_together(event, limits)
     return event
 
 
@@ -70,24 +75,20 @@ def decode_all(
     payloads: Sequence[Payload], limits: Limits
 ) -> tuple[list[Event], dict[int, Rejected]]:
     """The events, with NO_EVENT in the rows that are rejected."""
-    events, rejected = [], {}
-    short = min(limits.event_bytes, limits.event_values, limits.fields)  # too short to pass one
+    events, rejected = _short_and_usual(payloads, limits), {}
+    if events is not None:
+        for row, event in enumerate(events):
+            try:
+                _check_together(event, limits)
+            except Rejected as refusal:
+                events[row], rejected[row] = NO_EVENT, refusal
+        return events, rejected
+    events = [NO_EVENT] * len(payloads)
     for row, payload in enumerate(payloads):
         try:
-            if isinstance(payload, bytes):
-                if is_long := len(payload) > short:
-                    check_size(payload, limits)
-                event = _parse(payload)
-                if is_long:
-                    _check_field_count(event, limits.fields)
-                _check_together(event, limits)
-            elif isinstance(payload, Event):
-                event = payload
-            else:
-                event, rejected[row] = NO_EVENT, payload[0]
+            events[row] = decode(payload, limits)
         except Rejected as refusal:
-            event, rejected[row] = NO_EVENT, refusal
-        events.append(event)
+            rejected[row] = refusal
     return events, rejected
 
 
@@ -105,30 +106,45 @@ def validated(payload: bytes) -> Event:
 
 
 def _parse(payload: bytes) -> Event:
+    usual = _usual([payload])
+    return usual[0] if usual else validated(payload)
+
+
+def _short_and_usual(payloads: Sequence[Any], limits: Limits) -> list[Event] | None:
+    """Most batches can be parsed at once, and their events are too short to pass any limit."""
+    short = min(limits.event_bytes, limits.event_values, limits.fields)
+    if set(map(type, payloads)) == {bytes} and max(map(len, payloads)) <= short:
+        return _usual(payloads)
+    return None
+
+
+def _usual(payloads: Sequence[bytes]) -> list[Event] | None:
     """msgspec reads the usual events at an eighth of the cost. The schema judges all the others."""
-    if _BACKSLASH in payload and payload.find(_NUL) >= 0:
-        return validated(payload)
+    joined = b"".join(payloads)
+    if _BACKSLASH in joined and _NUL in joined:
+        return None
     try:
-        event = _parse_usual(payload)
+        events = list(map(_parse_usual, payloads))
     except (MsgspecError, ValueError, RecursionError):
-        return validated(payload)
-    if names := event.features:
-        may_be_long = len(payload) > MAX_NAME
-        if "" in names or (may_be_long and max(map(len, names)) > MAX_NAME):
-            return validated(payload)
-    return event
+        return None
+    if tables := [event.features for event in events if event.features]:
+        names = set[str]().union(*tables)
+        if "" in names or max(map(len, names)) > MAX_NAME:
+            return None
+    return events
 
 
 def _check_together(event: Event, limits: Limits) -> None:
     if event.meta is not None:
         _check_meta(event.meta, limits.meta_depth)
-    absent = (event.text is None) + (event.mail is None) + (event.mail_base64 is None)
-    if absent == 3 and event.features is None:
-        _check_bare(event.id, event.label is not None, event.forget, event.retract)
+    is_mail = event.mail is not None or event.mail_base64 is not None
+    if not is_mail and event.text is None and event.features is None:
+        if event.id is None or event.label is None or event.forget or event.retract:
+            _check_bare(event.id, event.label is not None, event.forget, event.retract)
     elif event.forget or event.retract:
         what = "forget" if event.forget else "retract"
         raise Rejected("invalid", f"{what} goes with an id alone, without text, mail or features")
-    elif absent < 2:
+    elif is_mail and [event.text, event.mail, event.mail_base64].count(None) < 2:
         raise Rejected("invalid", "give only one of text, mail and mail_base64")
 
 

@@ -131,7 +131,9 @@ def _write(answers: list[Answer], input: Input, tally: Counter[str]) -> None:
             f"cannot write the predictions: {error.strerror}. The rest of {input.origin} was not "
             "read; what was learned is kept."
         ) from None
-    for answer in answers if len(lines) < len(answers) else ():
+    if DeadLetter not in map(type, answers):
+        return
+    for answer in answers:
         if isinstance(answer, DeadLetter):
             tally["rejected"] += 1
             say(f"{input.where(answer.offset)}: rejected: {answer.reason}")

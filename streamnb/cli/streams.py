@@ -62,4 +62,7 @@ def _recognise(
 
 
 def _joined(input: Input, payloads: Sequence[Payload]) -> bytes:
-    return b"\n".join([p if isinstance(p, bytes) else input.identity(p) for p in payloads] + [b""])
+    lines: Sequence[Any] = payloads
+    if set(map(type, payloads)) != {bytes}:
+        lines = [line if isinstance(line, bytes) else input.identity(line) for line in payloads]
+    return b"\n".join([*lines, b""])

@@ -49,8 +49,10 @@ class IdIndex:
     def has_stored(self, ids: Sequence[str], numbers: list[int]) -> bool:
         """Whether each id has its number, and no other. The numbers are in order."""
         hashes, stored = self._loaded()
-        firsts = hashes.searchsorted(self._hashes(ids))
-        return bool(self.candidates(ids) == numbers == stored.take(firsts, mode="clip").tolist())
+        wanted = self._hashes(ids)
+        firsts = hashes.searchsorted(wanted)
+        is_once = hashes.searchsorted(wanted, "right") == firsts + 1
+        return bool(is_once.all()) and stored[firsts].tolist() == numbers
 
     def add(self, ids: Iterable[str], numbers: Iterable[int]) -> None:
         """The ids are not there, and the numbers never were."""

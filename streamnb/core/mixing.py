@@ -5,7 +5,8 @@ Both follow from the labels alone, so a rebuild finds the order that a fresh run
 
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
-from itertools import chain, groupby
+from itertools import chain, compress, groupby
+from operator import ne
 
 import numpy as np
 from msgspec import Struct
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 _SORTED = 0.1  # of the changes of class that a random order would have
 _LEAST_RUN, _LEAST_GROWTH, _GROWTH = 5, 8, 1.25  # of a class, since the lessons were last mixed
+_MANY = 50  # rows, for which it pays to count them all at once
 CREDIT = 16  # each lesson pays for learning so many again, which bounds the cost
 # A hash of our own, since numpy's generators may change.
 _HASH_FACTORS, _HASH_SHIFT = (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB), 29
@@ -30,6 +32,9 @@ class Mixing(Struct):
 
     def take(self, labels: Sequence[str | None]) -> int | None:
         """Note lessons until it is time to mix. Returns how many rows that took, if it came."""
+        if self._is_far_from_sorted(len(labels)):
+            self._take_all(list(filter(None, labels)))
+            return None
         for row, label in enumerate(labels):
             if label is None:
                 continue
@@ -58,6 +63,21 @@ class Mixing(Struct):
             if old in counts:
                 counts[new] = counts.pop(old) + counts.get(new, 0)
         self.last = new if self.last == old else self.last
+        self._add_up()
+
+    def _is_far_from_sorted(self, more: int) -> bool:
+        """Even after so many more lessons. Each adds less than 2 to a random order's changes."""
+        if more < _MANY or not self.lessons:
+            return False
+        return self.changes > _SORTED * (self.lessons - self.squares / self.lessons + 2 * more)
+
+    def _take_all(self, labels: list[str]) -> None:
+        changed = list(compress(range(len(labels)), map(ne, labels, [self.last, *labels])))
+        self.changes += len(changed)
+        self.run = len(labels) - changed[-1] if changed else self.run + len(labels)
+        self.last = labels[-1] if labels else self.last
+        for label, more in Counter(labels).items():
+            self.counts[label] = self.counts.get(label, 0) + more
         self._add_up()
 
     def _is_due(self, label: str) -> bool:

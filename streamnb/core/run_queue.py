@@ -5,6 +5,7 @@ events here, and the queue goes through the model when a step needs to see its r
 """
 
 from collections.abc import Sequence
+from itertools import compress
 
 from streamnb.core import teaching
 from streamnb.core.fold import Fold
@@ -83,8 +84,8 @@ class RunQueue:
     def _note_lessons(self, rows: Sequence[int], steps: Steps) -> None:
         results = self._outcomes.rows
         columns = zip(rows, steps.actions, steps.labels, steps.sources, strict=True)
-        for row, action, label, source in columns:
-            if label is not None:
-                results.outcomes[row] = "learned"
-                if action != CONFIRM and action != ASSUME:
-                    results.first_labels[row], results.first_sources[row] = label, source
+        for row, action, label, source in compress(columns, steps.labels):
+            results.outcomes[row] = "learned"
+            if action != CONFIRM and action != ASSUME:
+                results.first_labels[row] = label
+                results.first_sources[row] = source

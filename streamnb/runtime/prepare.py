@@ -6,6 +6,7 @@ Only the events with content are read. A label by id alone costs its decoding, a
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
+from typing import Any
 
 from msgspec import Struct
 
@@ -93,8 +94,7 @@ def _decode(batch: Batch, limits: Limits, rules: Rules) -> _Part:
     events, rejected = decode_all(batch.payloads, limits)
     models = [event.model for event in events]
     by_model = {name: rules.of(name) for name in set(models)}
-    sizes = [len(input) if type(input) is bytes else _size(input) for input in batch.payloads]
-    work = sizes
+    work = sizes = _sizes(batch.payloads)
     if any(model.encoders or model.refusal for model in by_model.values()):
         work = sizes.copy()
         for row, event in enumerate(events):
@@ -104,6 +104,10 @@ def _decode(batch: Batch, limits: Limits, rules: Rules) -> _Part:
                 if model.refusal:
                     rejected[row] = model.refusal
     return _Part(batch, events, models, by_model, rejected, sizes, work)
+
+
+def _sizes(payloads: Sequence[Any]) -> list[int]:
+    return list(map(len if set(map(type, payloads)) == {bytes} else _size, payloads))
 
 
 def _size(payload: Payload) -> int:

@@ -96,6 +96,7 @@ FREE = {  # no result depends on them
     "comparison": {"_CHANCE"},
     "id_index": {"_HASHED_AT_ONCE"},
     "ledger": {"_ENTRY_BYTES", "_SEGMENT_BYTES", "_SEGMENT_ENTRIES"},
+    "mixing": {"_MANY"},
 }
 
 

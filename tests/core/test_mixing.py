@@ -27,6 +27,20 @@ def loss(worker):
     return -sum(math.log(answer["probabilities"][event["label"]]) for answer, event in pairs)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_lessons_are_counted_alike_in_batches_and_one_by_one(seed):
+    chance, batched, single = random.Random(seed), Mixing(), Mixing()
+    for _ in range(30):
+        classes = chance.choice([["a", "b", "c", None], ["a", None], ["d"], [None]])
+        labels = chance.choices(classes, k=chance.randrange(300))
+        while labels:
+            due = batched.take(labels)
+            dues = [single.take([label]) for label in labels[:due]]
+            assert dues == [None] * (len(dues) - 1) + [due and 1]
+            assert batched == single
+            labels = labels[len(dues) :]
+
+
 def test_a_sorted_archive_gives_about_the_model_of_date_order(start, monkeypatch):
     dated, mixed, unmixed = start(), start(), start()
     dated.send(*ARCHIVE)
