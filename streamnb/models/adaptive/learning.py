@@ -10,6 +10,7 @@ from streamnb.models.adaptive import (
     lessons,
     metric,
     order,
+    restraint,
     shelf,
     sources,
 )
@@ -66,6 +67,8 @@ def learn(
     # 2. Its tokens, which is the last thing that can fail.
     belief = doubt.belief(s, p, chances, standing) * ((1 + news) / 2 if lesson.is_text else 1.0)
     weight = _weight(scorer, scratch, lesson, returns, belief)
+    if is_suspect and lesson.is_text and s.rules.version > 2:
+        weight = restraint.restrained(s, scratch, features, label, weight)
     weight = int(weight * max(judgement.trust, _LEAST_TRUST))
     is_counted_copy = lesson.corrects and lesson.is_text and is_admitted
     if is_counted_copy and not copies.can_count(s.copies, len(s.lessons)):

@@ -71,7 +71,7 @@ def set_rates(s: Statistics, is_text: bool, rates: Floats) -> None:
 
 
 @inner
-def _add_token(cells: Ints, entry: int, size: int, rates: Floats, rows: Floats) -> None:
+def add_token(cells: Ints, entry: int, size: int, rates: Floats, rows: Floats) -> None:
     """With u = count * rate in a class, and U the sum of u over the classes:
 
     rows[0] += log(1 + U) * u / U          shared: each class gets its part
@@ -137,6 +137,6 @@ def token_evidence(tables: Tables, kind: int, tokens: Words, rows: Floats) -> No
             entry, own = keys[at], layer_entry(tables, signed(tokens[first + at]), kind)
             if own != 0:
                 join_cells(tables, entry, own)
-                _add_token(tables.cells, signed(0), len(tables.cells), tables.rates, rows)
+                add_token(tables.cells, signed(0), len(tables.cells), tables.rates, rows)
             elif entry != 0:
-                _add_token(counts.cells, entry, size_of(entry), tables.rates, rows)
+                add_token(counts.cells, entry, size_of(entry), tables.rates, rows)
