@@ -4,6 +4,8 @@ python -m benchmarks.precision corpora/banking77.jsonl.xz corpora/sms.jsonl.xz
 
 People label, 50 events late, every verdict that is not ok and the 5% of the others that are marked
 for audit. In a second run, a third of the classes swap their meaning in the middle of the stream.
+With --runs, the figures are pooled over runs that differ in which verdicts are audited, which
+classes swap, and when.
 """
 
 import argparse
@@ -23,6 +25,7 @@ from streamnb.config.settings import Settings
 from streamnb.runtime.ports import Batch
 
 DELAY, RECOVERY = 50, 1000  # events
+SWAP_AT = 0.5, 0.4, 0.3  # of the stream, in turn
 Events = Sequence[dict[str, Any]]
 
 
@@ -61,13 +64,24 @@ def _is_labelled(outcome: Outcome) -> bool:
     return outcome.status != "ok" or outcome.is_audit
 
 
-def swapped(events: Events) -> Events:
-    """From the middle on, each of a third of the classes has the name of the next of them."""
+def swapped(events: Events, start: int, seed: int) -> Events:
+    """From `start` on, each of a third of the classes has the name of the next of them."""
     classes = sorted({event["label"] for event in events})
-    chosen = random.Random(1).sample(classes, max(len(classes) // 3, 2))
-    names, middle = dict(zip(chosen, chosen[1:] + chosen[:1], strict=True)), len(events) // 2
-    later = (e | {"label": names.get(e["label"], e["label"])} for e in events[middle:])
-    return [*events[:middle], *later]
+    chosen = random.Random(seed).sample(classes, max(len(classes) // 3, 2))
+    names = dict(zip(chosen, chosen[1:] + chosen[:1], strict=True))
+    later = (e | {"label": names.get(e["label"], e["label"])} for e in events[start:])
+    return [*events[:start], *later]
+
+
+def pooled(events: Events, model: ModelSettings, runs: int) -> tuple[list[Outcome], list[Outcome]]:
+    """The outcomes of the streams as they are, and those that come long enough after a swap."""
+    steady, recovered = [], []
+    for run in range(runs):
+        renamed = [event | {"id": f"{event['id']}/{run}"} for event in events] if run else events
+        start = int(len(events) * SWAP_AT[run % len(SWAP_AT)])
+        steady += replay(renamed, model)
+        recovered += replay(swapped(renamed, start, run + 1), model)[start + RECOVERY :]
+    return steady, recovered
 
 
 def precision_and_share(outcomes: Sequence[Outcome]) -> tuple[str, str]:
@@ -92,6 +106,7 @@ def main() -> None:
     parser.add_argument("corpora", nargs="+", type=Path)
     parser.add_argument("--target", action="append", type=float, help="Default: 0.98 and 0.95.")
     parser.add_argument("--audit", type=float, default=0.05)
+    parser.add_argument("--runs", type=int, default=1)
     arguments = parser.parse_args()
     print(
         "| Corpus | Target | Precision of `ok` | Its share | Share in hindsight "
@@ -100,8 +115,7 @@ def main() -> None:
     for corpus in map(read_corpus, arguments.corpora):
         for target in arguments.target or (0.98, 0.95):
             model = ModelSettings(precision=target, audit=arguments.audit)
-            steady = replay(corpus.events, model)
-            recovered = replay(swapped(corpus.events), model)[len(steady) // 2 + RECOVERY :]
+            steady, recovered = pooled(corpus.events, model, arguments.runs)
             cells = *precision_and_share(steady), share_in_hindsight(steady, target)
             row = corpus.name, f"{target:g}", *cells, *precision_and_share(recovered)
             print(f"| {' | '.join(row)} |", flush=True)

@@ -11,9 +11,9 @@ from streamnb.log.verdict import Policy, Verdict
 
 
 def hold_to_target(named: NamedModel | None, policy: Policy, verdict: Verdict) -> None:
-    """A verdict that would otherwise be ok must also reach the model's threshold."""
+    """A verdict that would otherwise be ok must also reach the threshold of its class."""
     if policy.precision and verdict.certainty is not None:
-        threshold = named.facts.audits.threshold(policy.precision) if named else None
+        threshold = named.facts.audits.threshold(policy.precision, verdict.label) if named else None
         if threshold is None or verdict.certainty < threshold:
             verdict.status = "unsure"
 

@@ -19,10 +19,12 @@ import numpy as np
 from msgspec import Struct, field
 
 from streamnb.core.error_curve import THRESHOLDS, Column, Curve, error_curve
+from streamnb.core.setbacks import setbacks_of
 
 AUDITS, _UNSURE = 500, 2000  # of each, the labels of the latest verdicts count
 _MOST_ROWS = AUDITS + _UNSURE + 200
-_REFIT_AFTER = 20  # labels, or one audit that found an error
+_REFIT_AFTER = 20  # labels, or one error in an audit
+_TELLING = 0.9  # or in a verdict of more than this certainty
 _NO_LABEL = 0
 
 # Names are held as hashes, so a row has a fixed size and nothing in it has to be erased.
@@ -70,10 +72,11 @@ class Audits(Struct, dict=True):
         row = (_hashed(asked.id), asked.version, *names, asked.audit_share, step)
         self.rows += np.array(row, _ROW).tobytes()
         count = len(self.rows) // _ROW.itemsize
-        found_error = asked.audit_share > 0 and label != asked.predicted
+        is_telling = asked.audit_share > 0 or asked.certainty > _TELLING
+        found_error = is_telling and label != asked.predicted
         if count > _MOST_ROWS:
             self._replace(_latest(self._table()))
-        elif found_error or count - self.fitted >= _REFIT_AFTER:
+        elif found_error or count % _REFIT_AFTER == 0:
             self._refit()
 
     def relabel(self, id: str, label: str | None, source: str) -> None:
@@ -99,12 +102,17 @@ class Audits(Struct, dict=True):
         self.ignored = sorted(map(_hashed, sources))
         self._refit()
 
-    def threshold(self, target: float) -> float | None:
-        """The lowest certainty from which verdicts are right that often, if there is one."""
-        if target not in self._thresholds:
-            rates = zip(THRESHOLDS, self._curve.error_rates, strict=True)
-            self._thresholds[target] = next((at for at, rate in rates if rate <= 1 - target), None)
-        return self._thresholds[target]
+    def threshold(self, target: float, predicted: str | None = None) -> float | None:
+        """The lowest certainty from which verdicts are right that often, if there is one.
+
+        That for one predicted class is higher while the class has a setback.
+        """
+        if (target, predicted) not in self._thresholds:
+            step = self._lowest_step(target)
+            if step is not None and predicted is not None:
+                step = self._step_of_class(step, target, predicted)
+            self._thresholds[target, predicted] = None if step is None else THRESHOLDS[step]
+        return self._thresholds[target, predicted]
 
     def describe(self, target: float | None, share: float) -> dict[str, Any]:
         threshold = None if target is None else self.threshold(target)
@@ -136,14 +144,34 @@ class Audits(Struct, dict=True):
             "right or wrong, look for a careless source, or lower the target."
         )
 
+    def _lowest_step(self, target: float) -> int | None:
+        rates = enumerate(self._curve.error_rates)
+        return next((step for step, rate in rates if rate <= 1 - target), None)
+
+    def _step_of_class(self, lowest: int, target: float, predicted: str) -> int | None:
+        """Where its verdicts are as good as the others at the threshold, or as the target."""
+        setback, log_odds = self._setbacks.get(_hashed(predicted), 0.0), self._curve.log_odds
+        needed = min(log_odds[lowest], math.log(target / (1 - target))) + setback
+        return next((at for at in range(lowest, len(log_odds)) if log_odds[at] >= needed), None)
+
+    @cached_property
+    def _sample(self) -> Column:
+        return self._counting(_same_period(_latest(self._table()[: self.fitted])))
+
+    @cached_property
+    def _setbacks(self) -> dict[int, float]:
+        table = self._sample[: self._curve.labels]
+        log_odds = np.array(self._curve.log_odds)[table["step"]]
+        return setbacks_of(log_odds, table["predicted"], table["label"])
+
     @cached_property
     def _curve(self) -> Curve:
-        table = self._counting(_same_period(_latest(self._table()[: self.fitted])))
+        table = self._sample
         weights = 1 / np.where(table["audit_share"] > 0, table["audit_share"], 1).astype(float)
         return error_curve(table["step"], table["label"] != table["predicted"], weights)
 
     @cached_property
-    def _thresholds(self) -> dict[float, float | None]:
+    def _thresholds(self) -> dict[tuple[float, str | None], float | None]:
         return {}
 
     def _table(self) -> Column:

@@ -36,6 +36,7 @@ _PRIOR, _PRIOR_WEIGHT = np.array([0, 0.5]), np.diag([0.1, 1.0])
 
 class Curve(NamedTuple):
     error_rates: list[float]  # of all verdicts from each step up; infinite where it is not known
+    log_odds: list[float]  # of being right at each step, as fitted; empty if that is not known
     labels: int  # that it rests on
     needed: int  # labels; more where errors come in bursts
     changed: bool  # whether older labels were left out, because errors have risen since
@@ -46,20 +47,20 @@ def error_curve(steps: Column, wrong: Column, weights: Column) -> Curve:
     count, burstiness = _since_last_change(steps, wrong)
     changed, needed = count < len(steps), round(min(_LEAST_LABELS * burstiness**2, _HALF_LIFE))
     if count < needed:
-        return Curve([np.inf] * len(THRESHOLDS), count, needed, changed)
+        return Curve([np.inf] * len(THRESHOLDS), [], count, needed, changed)
     steps, freshness = steps[:count], _freshness(count)
     labels, errors = _by_step(steps, freshness), _by_step(steps, freshness * wrong[:count])
     verdicts = _by_step(steps, freshness * weights[:count])
     log_odds, uncertainty = _fit(labels, errors)
-    expected = labels * _error_chance(log_odds)
+    expected = labels * error_chance(log_odds)
     misfit = (_from_top(errors) + _FOUND_ERRORS) / (_from_top(expected) + _FOUND_ERRORS)
-    cautious = verdicts * _error_chance(log_odds - _MARGIN * burstiness * uncertainty)
+    cautious = verdicts * error_chance(log_odds - _MARGIN * burstiness * uncertainty)
     errors_above = np.sqrt(burstiness) * misfit * _from_top(cautious) + _SPARE_ERRORS * burstiness
     found = freshness * weights[:count] * wrong[:count]
     doubt = np.sqrt(_from_top(_by_step(steps, found**2)))
     errors_above = np.maximum(errors_above, _from_top(_by_step(steps, found)) - _PROOF * doubt)
     rates = errors_above / np.maximum(_from_top(verdicts), 1e-9)
-    return Curve(rates.tolist(), count, needed, changed)
+    return Curve(rates.tolist(), log_odds.tolist(), count, needed, changed)
 
 
 def _freshness(count: int) -> Floats:
@@ -77,7 +78,7 @@ def _since_last_change(steps: Column, wrong: Column) -> tuple[int, float]:
     if count < _LEAST_LABELS:
         return count, 1.0
     log_odds, _ = _fit(_by_step(steps, np.ones(count)), _by_step(steps, wrong))
-    chances = _error_chance(log_odds)[steps]
+    chances = error_chance(log_odds)[steps]
     excess, variance = np.cumsum(wrong - chances), np.cumsum(chances * (1 - chances))
     burstiness = _burstiness(excess, variance)
     # The fit has seen both sides. The 1 keeps a few rare errors from counting as a change.
@@ -111,7 +112,7 @@ def _fit(labels: Floats, errors: Floats) -> tuple[Floats, Floats]:
     standard error."""
     coefficients = np.zeros(2)
     for _ in range(20):
-        chances = _error_chance(_INPUTS @ coefficients)
+        chances = error_chance(_INPUTS @ coefficients)
         curvature = _INPUTS.T * (labels * chances * (1 - chances)) @ _INPUTS + _PRIOR_WEIGHT
         slope = _INPUTS.T @ (labels * chances - errors) - _PRIOR_WEIGHT @ (coefficients - _PRIOR)
         covariance = np.linalg.inv(curvature)
@@ -122,7 +123,7 @@ def _fit(labels: Floats, errors: Floats) -> tuple[Floats, Floats]:
     return _INPUTS @ coefficients, np.sqrt((_INPUTS @ covariance * _INPUTS).sum(axis=1))
 
 
-def _error_chance(log_odds: Floats) -> Floats:
+def error_chance(log_odds: Floats) -> Floats:
     odds: Floats = np.exp(log_odds.clip(-30, 30))
     return 1 / (1 + odds)
 

@@ -81,6 +81,17 @@ def test_a_rise_of_the_errors_is_noticed_and_so_is_its_end():
     assert desk.described()["kept"]
 
 
+def test_a_class_whose_verdicts_go_wrong_is_held_back_alone_until_they_are_right_again():
+    audits = filled(labelled(1500))
+    for number in range(4):
+        audits.add(Asked(f"wrong{number}", 1500 + number, "c", 0.92, 0), "b", "ann")
+    assert audits.threshold(TARGET, "a") < 0.9
+    assert audits.threshold(TARGET, "c") > 0.99
+    for number in range(40):
+        audits.add(Asked(f"right{number}", 1600 + number, "c", 0.92, 0), "c", "ann")
+    assert audits.threshold(TARGET, "c") == audits.threshold(TARGET)
+
+
 def test_the_order_within_a_batch_of_labels_changes_nothing():
     night = list(labelled(600, version=1))
     errors_last = sorted(night, key=lambda each: each[1])

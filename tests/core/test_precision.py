@@ -49,6 +49,21 @@ def test_the_target_is_kept_and_the_audits_alone_measure_it(start):
     assert (audited["labels"], audited["precision"]) == (len(audits), sum(audits) / len(audits))
 
 
+def test_a_class_whose_verdicts_go_wrong_must_be_surer_than_the_others(start):
+    worker = start(model=MODEL)
+    review(worker, tickets(1500))
+    given = worker.send(*({"id": f"new{n}", "text": f"a4 a5 refund{n}"} for n in range(100)))
+    asked = [p["id"] for p in given if p["status"] != "ok" or "audit" in p]
+    worker.send(*({"id": id, "label": "c"} for id in asked[:3]))
+
+    threshold = worker.model()["precision"]["threshold"]
+    later = worker.send(*(event | {"label": None} for event in tickets(400, "later")))
+    sure = [p for p in later if p["probabilities"][p["label"]] >= threshold]
+    held_back = [p["label"] for p in sure if p["status"] != "ok"]
+    assert held_back.count("a") > 20
+    assert "b" not in held_back and any(p["label"] == "b" for p in sure)
+
+
 def test_neither_batches_nor_a_crash_change_a_verdict(start):
     inputs, events = [], list(tickets(500))
     for number, event in enumerate(events):
