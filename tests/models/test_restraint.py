@@ -35,7 +35,7 @@ def chance_of(driven, label, event):
 
 
 @pytest.mark.parametrize("label", ["ham", "spam"])
-@pytest.mark.parametrize("length", [100, 1000])
+@pytest.mark.parametrize("length", [300, 1000])
 @pytest.mark.parametrize("agreeing", [0, 5])
 def test_one_contrary_label_shakes_the_near_copies_and_two_turn_them(label, length, agreeing):
     driven, copies = taught(), near_copies(label, length)
@@ -60,6 +60,14 @@ def test_the_lighter_lesson_is_subtracted_exactly():
     driven.model.unlearn(features, "spam", contribution)
     assert np.array_equal(driven.model.statistics.class_tokens, before)
     assert chance_of(driven, "ham", event) > 0.9999
+
+
+@pytest.mark.parametrize(("verdict", "is_turned"), [("spam", True), ("ham", False)])
+def test_one_label_rescues_from_junk_that_was_not_very_sure(verdict, is_turned):
+    driven, copies = taught(), near_copies(verdict, 100)
+    assert 0.999 < chance_of(driven, verdict, next(copies)) < 0.99987
+    driven.teach([(next(copies), OTHER[verdict])])
+    assert (chance_of(driven, verdict, next(copies)) < 0.5) == is_turned
 
 
 def test_one_label_is_enough_for_a_class_that_lacks_lessons():

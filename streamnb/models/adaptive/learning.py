@@ -68,7 +68,7 @@ def learn(
     belief = doubt.belief(s, p, chances, standing) * ((1 + news) / 2 if lesson.is_text else 1.0)
     weight = _weight(scorer, scratch, lesson, returns, belief)
     if is_suspect and lesson.is_text and s.rules.version > 2:
-        weight = restraint.restrained(s, scratch, features, label, weight)
+        weight = restraint.restrained(s, scratch, features, lesson, weight)
     weight = int(weight * max(judgement.trust, _LEAST_TRUST))
     is_counted_copy = lesson.corrects and lesson.is_text and is_admitted
     if is_counted_copy and not copies.can_count(s.copies, len(s.lessons)):

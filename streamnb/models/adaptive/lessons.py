@@ -43,6 +43,7 @@ class Lesson(NamedTuple):
     fingerprint: int  # see copies.py
     is_text: bool
     corrects: bool  # it goes against the verdict
+    junk: int  # see `verdict.junk_in`
 
 
 @inner

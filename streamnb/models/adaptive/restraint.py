@@ -2,12 +2,13 @@
 
 Lessons that the model already knew leave no counts. So a contrary lesson would own all the rare
 tokens of its text, however many copies were labelled before. It therefore gets only the weight that
-brings its own text near the boundary, as in a passive-aggressive update (Crammer et al., 2006). A
-second such label is no longer suspect, and counts in full. copies.py sees to the very same text.
+brings its own text near the boundary, as in a passive-aggressive update. A second such label is no
+longer suspect, and counts in full. copies.py sees to the very same text.
 """
 
 from streamnb.jit import Words, inner, signed
 from streamnb.models.adaptive.doubt import ALARMING, FEW, LOPSIDED
+from streamnb.models.adaptive.lessons import Lesson
 from streamnb.models.adaptive.statistics import OWNER, ROWS, Scratch, Statistics
 from streamnb.models.adaptive.tokens import add_token, token_scale
 from streamnb.models.counts import CLASS_BITS, cell_of, find, size_of
@@ -15,20 +16,26 @@ from streamnb.models.fields import KIND, START, STOP, holds_tokens
 from streamnb.models.keys import key_of
 
 _EVEN_FROM, _LEAST_AIM = -7.0, -1.5  # log odds of the label, before and after its lesson
+_SURE_JUNK = 9.0  # log odds, which a few labelled copies reach
 _HALVINGS = 8
 
 
 @inner
-def restrained(s: Statistics, scratch: Scratch, features: Words, label: int, weight: int) -> int:
+def restrained(
+    s: Statistics, scratch: Scratch, features: Words, lesson: Lesson, weight: int
+) -> int:
     """The part of the weight that takes the label's lead x to max((x + 7) / 2, -1.5).
 
     Or all of it where surprises are to be expected: after many, and in a class that lacks lessons.
+    So too for a rescue from junk that was not very sure: doubting it would lose the next message.
     """
+    label = lesson.label
     rival = _rival(s, scratch, label)
-    lacks_lessons = s.lessons[label] < FEW and s.lessons[rival] > LOPSIDED * s.lessons[label]
-    if lacks_lessons or s.surprise[0] > ALARMING:
-        return weight
     lead, pair = scratch.scores[label] - scratch.scores[rival], (label, rival)
+    lacks_lessons = s.lessons[label] < FEW and s.lessons[rival] > LOPSIDED * s.lessons[label]
+    is_rescue = rival == lesson.junk and lead > -_SURE_JUNK
+    if lacks_lessons or s.surprise[0] > ALARMING or is_rescue:
+        return weight
     rise = max((lead - _EVEN_FROM) / 2, _LEAST_AIM) - lead
     aim = _lead_of_tokens(s, scratch, features, pair, signed(0)) + rise
     too_little, enough = signed(0), weight

@@ -58,7 +58,7 @@ def run(scorer: Scorer, scratch: Scratch, junk: int, events: Events, first: int)
             is_surprise = p[column] < copies.CORRECTS_BELOW and scratch.lessons[column] > 0
             corrects = can_be_corrected and is_surprise and standing != CONFIRMED
             about = given[SOURCE], given[PLACE], fingerprint, is_text, corrects
-            lesson = Lesson(label, column, standing, *about)
+            lesson = Lesson(label, column, standing, *about, junk)
             if not learn(scorer, scratch, features, fields, lesson, events.contributions[event]):
                 return event
         for other in range(len(p)):
