@@ -21,7 +21,7 @@ def read_jsonl(
     `given` are keys for the events that do not have them.
     """
     limit, number = limits.event_bytes, 1
-    for lines in split_lines(blocks, limit):
+    for lines in split_lines(blocks, limit, size):
         if number == 1 and lines:
             lines[0] = lines[0].removeprefix(BOM_UTF8)
         offsets = list(range(number, number + len(lines)))
@@ -32,8 +32,7 @@ def read_jsonl(
         payloads: list[Payload] = list(lines)
         if given or max(map(len, lines), default=0) > limit:
             payloads = [_payload(line, given, limits) for line in lines]
-        for start in range(0, max(len(offsets), 1), size):
-            yield offsets[start : start + size], payloads[start : start + size]
+        yield offsets, payloads
 
 
 def _payload(line: bytes, given: dict[str, str], limits: Limits) -> Payload:

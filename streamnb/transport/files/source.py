@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from io import BufferedReader, BytesIO
-from itertools import chain
+from itertools import chain, islice
 from typing import IO, Any
 
 from streamnb.errors import StreamnbError
@@ -136,19 +136,24 @@ class Source:
         return open(descriptor, "rb")
 
 
-def split_lines(blocks: Iterable[bytes], limit: int) -> Iterator[list[bytes]]:
-    """The lines that each block completes. Of a line over the limit, little more is held."""
+def split_lines(blocks: Iterable[bytes], limit: int, most: int = 1000) -> Iterator[list[bytes]]:
+    """The lines that each block completes, `most` at a time.
+
+    Of a line over the limit, little more is held.
+    """
     begun = bytearray()
     for block in blocks:
-        lines = [line.removesuffix(b"\n") for line in BytesIO(block)]  # faster than `split`
-        if not block or block.endswith(b"\n"):
-            lines.append(b"")
-        if len(begun) <= limit:
-            begun += lines[0]
-        if len(lines) > 1:
-            lines[0], begun = bytes(begun), bytearray(lines[-1])
-        if len(lines) > 1 or not block:
-            yield lines[:-1]
+        if not block:
+            yield []
+        rest = BytesIO(block)
+        while lines := [line.removesuffix(b"\n") for line in islice(rest, most)]:
+            if len(begun) <= limit:
+                begun += lines[0]
+            is_cut = rest.tell() == len(block) and not block.endswith(b"\n")
+            if len(lines) > 1 or not is_cut:
+                lines[0] = bytes(begun)
+                begun = bytearray(lines.pop() if is_cut else b"")
+                yield lines
     if begun:
         yield [bytes(begun)]
 
