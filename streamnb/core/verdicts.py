@@ -93,7 +93,9 @@ def _shares_of_cost(probabilities: dict[str, float], costs: dict[str, float]) ->
 def _meet_in_order(fold: Fold, record: Lessons, rows: Rows, audited: dict[str, Policy]) -> None:
     steps, just_scored = record.steps, dict[Key, Verdict | None]()
     columns = zip(count(), steps.actions, steps.models, steps.ids, rows.first_labels)
-    for row, action, model, id, label in columns:
+    only_labels_matter = not audited and SCORE_FOR_LABEL not in steps.actions
+    met = compress(columns, rows.first_labels) if only_labels_matter else columns
+    for row, action, model, id, label in met:
         if policy := audited.get(model):
             _audit_row(fold.models.get(model), policy, id, rows, row)
         if action == SCORE_FOR_LABEL:
