@@ -110,13 +110,22 @@ def streamnb_seconds(file: Path, python: Python = OURS) -> Seconds:
             assert process.stdin and process.stdout
             runs = []
             for _ in files:
-                cpu, wall = cpu_seconds(process.pid), time.perf_counter()
+                cpu, wall = _cpu_seconds_at_rest(process.pid), time.perf_counter()
                 process.stdin.write(b"\n")
                 if not process.stdout.readline():
                     raise RuntimeError(f"streamnb run failed: {Path(folder, 'said').read_text()}")
                 runs.append(Seconds(cpu_seconds(process.pid) - cpu, time.perf_counter() - wall))
         _, start_up, whole = runs
         return Seconds(whole.cpu - start_up.cpu, whole.wall - start_up.wall)
+
+
+def _cpu_seconds_at_rest(pid: int) -> float:
+    """A reader that the first run started may still be loading its kernels when that ends."""
+    before = -1.0
+    while (used := cpu_seconds(pid)) - before > 0.002:
+        before = used
+        time.sleep(0.05)
+    return used
 
 
 def peer_seconds(peer: Peer, file: Path) -> float:
