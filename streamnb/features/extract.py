@@ -13,7 +13,7 @@ from streamnb.events import Event, Value, as_name
 from streamnb.features import mail, tokens
 from streamnb.features.sender import Sender, identity_of, identity_terms
 from streamnb.features.texts import TEXT_CHARACTERS as TEXT_CHARACTERS
-from streamnb.features.texts import texts_of
+from streamnb.features.texts import Texts, texts_of
 from streamnb.features.tokens import PLAN, spell, tokenize
 from streamnb.packing import CATEGORY, NUMBER, TAGS, TEXT, VECTOR, Field, pack_header, pack_list
 from streamnb.readings import APART, DERIVED, IDENTITY, LETTERS, PAIRS
@@ -69,8 +69,9 @@ def extract(events: Sequence[Event], styles: Sequence[Style]) -> list[bytes]:
     packed: list[bytes] = []
     waiting: list[_Waiting] = []
     characters = 0
-    for event, style in zip(events, styles, strict=True):
-        layout, texts, sender = _read(event, style)
+    all_texts = texts_of(events, [style.pairs for style in styles])
+    for event, style, own in zip(events, styles, all_texts, strict=True):
+        layout, texts, sender = _laid_out(event, style, own)
         if values := event.features:
             packed.append(layout.header + layout.pack_values(values))
         else:
@@ -97,7 +98,7 @@ def _add_tokens(packed: list[bytes], events: list[_Waiting]) -> None:
 
 def terms(event: Event, style: Style) -> list[Terms]:
     """For each field of the event's features, in order: its tokens, as people read them."""
-    layout, texts, sender = _read(event, style)
+    layout, texts, sender = _laid_out(event, style, *texts_of([event], [style.pairs]))
     values: Mapping[str, Any] = event.features or {}
     return [
         *([(0, f"{values[name]:.15g}")] for name in layout.numbers),
@@ -121,8 +122,8 @@ def text_names(fields: Sequence[Field]) -> list[str]:
     return [name for name in names if name not in derived and name != IDENTITY.name]
 
 
-def _read(event: Event, style: Style) -> tuple[_Layout, list[str], Sender | None]:
-    names, texts, sender = texts_of(event, style.pairs)
+def _laid_out(event: Event, style: Style, read: Texts) -> tuple[_Layout, list[str], Sender | None]:
+    names, texts, sender = read
     is_mail = sender is not None
     if sender and not (sender.address or sender.results):
         sender = None

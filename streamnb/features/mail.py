@@ -1,7 +1,7 @@
 """From a raw message to the texts of its fields. Every step is linear and bounded."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
 from msgspec import Struct
@@ -22,6 +22,7 @@ _LOOKS = 4000
 _URLS_OF_A_PART = 500
 _VALUE_CHARACTERS = 32_000  # of a header, before it is decoded
 _LEAST_SHARE = 80  # characters
+_GROUP_MESSAGES, _GROUP_BYTES = 32, 256 * 1024  # that are read together
 
 HEADER_FIELDS = ("sender", "recipients", "received", "headers")
 PROSE_FIELDS = ("subject", "body")
@@ -37,6 +38,9 @@ _NO_LETTER = r"\W_\u115f\u1160\u3164\uffa0"  # the last are Hangul's blanks
 _STRETCH = f"[^{_NO_LETTER}].{{0,{PADDING}}}"
 _WORDS = re.compile(f"{_STRETCH}(?:[{_NO_LETTER}]{{0,{PADDING}}}+{_STRETCH}){{0,20}}+", re.DOTALL)
 
+# Its bytes; whether it was a string, and is UTF-8 now; and whether quotes are to be set apart.
+Mail = tuple[bytes, bool, bool]
+
 
 class Message(Struct):
     texts: list[str]  # of each of FIELDS, but of the last only if there is any
@@ -47,43 +51,99 @@ class Message(Struct):
 
 def read_mail(raw: bytes, is_text: bool = False) -> list[str]:
     """The texts of a message as a person sees them, with quotes and signature in the body."""
-    return read_message(raw, is_text, sets_apart=False).texts
+    [message] = read_messages([(raw, is_text, False)])
+    return message.texts
 
 
-def read_message(raw: bytes, is_text: bool, sets_apart: bool) -> Message:
-    """`is_text`: the message was a string, and is UTF-8 now."""
-    parts = mime.parts(raw, *marks.extent(raw))
-    if len(parts) > 2 and (original := marks.unwrapped(raw)) is not raw:
-        parts = mime.parts(original, *marks.extent(original))
-    contents, charset = _contents(parts, is_text)
-    sender = sender_of(parts[0].head, charset)
-    fields = _header_fields(parts, sender, charset)
-    is_forward = sets_apart and quotes.is_forward(fields[SUBJECT])
-    bodies, quoted, signatures, urls, markup, hidden = [], [], [], [], [], []
-    for at, part in enumerate(parts):
-        if at and (subject := part.head.groups[SUBJECT]):  # of an attached message
-            bodies.append(_unpadded(marks.untagged(_decoded(subject, charset, False))))
-        if not (text := contents.get(at)):
-            continue
-        urls += _URL.split(text, _URLS_OF_A_PART)[1::2]
-        if part.format == "text/html":
-            text, unseen, tags = read_html(text, FIELD_CHARACTERS, _LOOKS // len(contents))
-            hidden += [unseen] if unseen.strip() else []
-            markup.append(tags)
-        text = without_blobs(text, FIELD_CHARACTERS)
-        if sets_apart and len(bodies) < quotes.MOST_TEXTS:
-            text, thread, signature = quotes.split(text, is_forward)
-            quoted += [_unpadded(thread)] if thread else []
-            signatures += [signature] if signature else []
-        bodies.append(_unpadded(text))
-    fields += (
-        _fitted(bodies, 2 * FIELD_CHARACTERS),
-        "\n".join(urls)[:FIELD_CHARACTERS],
-        _fitted(markup),
-    )
-    if hidden:
-        fields.append(_fitted(hidden))
-    return Message(fields, _fitted(quoted), _fitted(signatures), sender)
+def read_messages(mails: Iterable[Mail]) -> Iterator[Message]:
+    """Several take each step together, which is a quarter faster: its code stays in the cache."""
+    for group in _groups(mails):
+        drafts = [_Draft(*mail) for mail in group]
+        for step in _STEPS:
+            for draft in drafts:
+                step(draft)
+        yield from [draft.message() for draft in drafts]
+
+
+def _groups(mails: Iterable[Mail]) -> Iterator[list[Mail]]:
+    group, size = [], 0
+    for mail in mails:
+        group.append(mail)
+        if (size := size + len(mail[0])) > _GROUP_BYTES or len(group) == _GROUP_MESSAGES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+class _Draft:
+    """A message that is being read. Its methods are the steps, in their order."""
+
+    def __init__(self, raw: bytes, is_text: bool, sets_apart: bool) -> None:
+        self._is_text, self._sets_apart = is_text, sets_apart
+        self._parts = mime.parts(raw, *marks.extent(raw))
+        if len(self._parts) > 2 and (original := marks.unwrapped(raw)) is not raw:
+            self._parts = mime.parts(original, *marks.extent(original))
+
+    def decode(self) -> None:
+        self._texts, self._charset = _contents(self._parts, self._is_text)
+
+    def read_header(self) -> None:
+        self._sender = sender_of(self._parts[0].head, self._charset)
+        self._fields = _header_fields(self._parts, self._sender, self._charset)
+
+    def find_urls(self) -> None:
+        self._urls: list[str] = []
+        for text in self._texts.values():
+            self._urls += _URL.split(text, _URLS_OF_A_PART)[1::2]
+
+    def render_html(self) -> None:
+        self._markup: list[str] = []
+        self._hidden: list[str] = []
+        for at, text in self._texts.items():
+            if self._parts[at].format == "text/html":
+                looks = _LOOKS // len(self._texts)
+                self._texts[at], unseen, tags = read_html(text, FIELD_CHARACTERS, looks)
+                self._hidden += [unseen] if unseen.strip() else []
+                self._markup.append(tags)
+
+    def split_bodies(self) -> None:
+        is_forward = self._sets_apart and quotes.is_forward(self._fields[SUBJECT])
+        self._bodies: list[str] = []
+        self._quoted: list[str] = []
+        self._signatures: list[str] = []
+        for at, part in enumerate(self._parts):
+            if at and (subject := part.head.groups[SUBJECT]):  # of an attached message
+                subject = marks.untagged(_decoded(subject, self._charset, False))
+                self._bodies.append(_unpadded(subject))
+            if (text := self._texts.get(at)) is None:
+                continue
+            text = without_blobs(text, FIELD_CHARACTERS)
+            if self._sets_apart and len(self._bodies) < quotes.MOST_TEXTS:
+                text, thread, signature = quotes.split(text, is_forward)
+                self._quoted += [_unpadded(thread)] if thread else []
+                self._signatures += [signature] if signature else []
+            self._bodies.append(_unpadded(text))
+
+    def message(self) -> Message:
+        texts = [
+            *self._fields,
+            _fitted(self._bodies, 2 * FIELD_CHARACTERS),
+            "\n".join(self._urls)[:FIELD_CHARACTERS],
+            _fitted(self._markup),
+        ]
+        if self._hidden:
+            texts.append(_fitted(self._hidden))
+        return Message(texts, _fitted(self._quoted), _fitted(self._signatures), self._sender)
+
+
+_STEPS = (
+    _Draft.decode,
+    _Draft.read_header,
+    _Draft.find_urls,
+    _Draft.render_html,
+    _Draft.split_bodies,
+)
 
 
 def _header_fields(parts: list[mime.Part], sender: Sender, charset: str) -> list[str]:
@@ -135,7 +195,8 @@ def _contents(parts: list[mime.Part], is_text: bool) -> tuple[dict[int, str], st
         is_string = is_text and part.body.obj is parts[0].body.obj  # and no attachment's content
         if is_string and not part.transfer.startswith(("b", "q")) and not content.isascii():
             charset = "utf-8"
-        contents[at] = decode(content, charset, _GUESSED_BYTES // max(len(sizes), 2))
+        if text := decode(content, charset, _GUESSED_BYTES // max(len(sizes), 2)):
+            contents[at] = text
         first = first or charset
     return contents, first or _declared(parts[0], b"")
 

@@ -1,6 +1,6 @@
 """The texts of an event, by name: normalised, cut to size, and with their quotes set apart."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from streamnb.events import Event
 from streamnb.features import blobs, mail, quotes
@@ -11,19 +11,29 @@ from streamnb.readings import QUOTED, SIGNATURE
 TEXT_CHARACTERS = 100_000  # read of one event's text, so that a lesson fits one log record
 
 Texts = tuple[tuple[str, ...], list[str], Sender | None]  # names, texts, and who sent a message
+_NO_TEXTS: Texts = (), [], None
 
 
-def texts_of(event: Event, sets_apart: bool) -> Texts:
-    if isinstance(text := event.text, str):
-        if len(text) < blobs.SHORTEST and "\n" not in text:
-            return ("text",), [normalise(text)], None
-        return _of_fields({"text": text}, sets_apart)
-    if text:
-        return _of_fields(text, sets_apart)
-    if event.mail_base64 is None and event.mail is None:
-        return (), [], None
-    raw = event.mail_base64 or (event.mail or "").encode()
-    message = mail.read_message(raw, event.mail is not None, sets_apart)
+def texts_of(events: Sequence[Event], sets_apart: Sequence[bool]) -> Iterator[Texts]:
+    """For each event."""
+    messages = mail.read_messages(
+        (event.mail_base64 or (event.mail or "").encode(), event.mail is not None, apart)
+        for event, apart in zip(events, sets_apart, strict=True)
+        if event.mail_base64 is not None or event.mail is not None
+    )
+    for event, apart in zip(events, sets_apart, strict=True):
+        text = event.text
+        if event.mail_base64 is not None or event.mail is not None:
+            yield _of_message(next(messages))
+        elif not isinstance(text, str):
+            yield _of_fields(text, apart) if text else _NO_TEXTS
+        elif len(text) < blobs.SHORTEST and "\n" not in text:
+            yield ("text",), [normalise(text)], None
+        else:
+            yield _of_fields({"text": text}, apart)
+
+
+def _of_message(message: mail.Message) -> Texts:
     names, texts = mail.FIELDS[: len(message.texts)], message.texts
     if message.quoted:
         names, texts = (*names, "body" + QUOTED), [*texts, message.quoted]
