@@ -5,15 +5,14 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from streamnb.features.names import hashed, lower, slot_of, table_of
+from streamnb.features.searching import Bytes, line_end
 from streamnb.jit import Ints, direct, inner, kernel, signed
-
-Bytes = NDArray[np.uint8]
 
 # The first five hold lines of `name:value`, but for SUBJECT; the others, one value.
 # RECEIVED has the servers' checks of the sender too, since their place tells who wrote them.
 SUBJECT, SENDER, RECIPIENTS, RECEIVED, OTHERS, TYPE, TRANSFER, DISPOSITION = range(8)
 _IGNORED = 8
-_LONGEST_NAME = 80
+_LONGEST_NAME, _RECEIVED_LETTERS = 80, len("received")
 _NEWLINE, _RETURN, _SPACE, _TAB, _COLON, _TILDE, _ESCAPE, _EQUALS, _ASK = b"\n\r \t:~\x1b=?"
 
 # A filter's verdict, or a mailbox's note of where the message lies, would leak the label.
@@ -49,7 +48,7 @@ _STARTS = table_of({start: group + 1 for start, group in _GROUP_OF_START.items()
 class Head(Struct):
     groups: list[str]  # with bytes that are not UTF-8 escaped
     is_plain: bool  # nothing in it is encoded
-    has_checks: bool  # a line of RECEIVED may be no Received line
+    has_checks: bool  # a line of RECEIVED is no Received line
     end: int  # where the body starts
 
 
@@ -58,19 +57,9 @@ def read_head(raw: bytes, start: int, end: int, limit: int) -> Head:
     size = min(end - start, limit)
     lines, text = np.empty((size // 2 + 1, 4), np.int32), np.empty(3 * size + 16, np.uint8)
     message = np.frombuffer(raw, np.uint8, end)
-    length, is_plain, body = _sort(message, start, start + size, _STARTS, lines, text)
+    length, is_plain, has_checks, body = _sort(message, start, start + size, _STARTS, lines, text)
     groups = text[:length].tobytes().decode("utf-8", "surrogateescape").split("\0")
-    trace = groups[RECEIVED]
-    has_checks = bool(trace) and f"\n{trace}".count("\nReceived:") != trace.count("\n") + 1
     return Head(groups, is_plain, has_checks, body)
-
-
-@inner
-def line_end(raw: Bytes, at: int) -> int:
-    for end in range(at, len(raw)):
-        if raw[np.uint64(end)] == _NEWLINE:  # unsigned, or it is checked for a negative index
-            return end
-    return len(raw)
 
 
 @inner
@@ -109,38 +98,44 @@ def _group(line: Bytes, starts: Ints) -> tuple[int, int]:
 
 
 @inner
-def _unfold(value: Bytes, text: Bytes, length: int) -> tuple[int, bool]:
-    """Add a value without the blanks at the start of its lines. Returns whether it was plain."""
-    is_plain, starts_line, before = True, True, signed(0)
-    for byte in value:
-        character = signed(byte)
-        if character <= _SPACE:
-            if character == _RETURN or (starts_line and character in (_SPACE, _TAB)):
-                continue
-            starts_line, is_plain = character == _NEWLINE, is_plain and character != _ESCAPE
-            character = _SPACE if character in (0, _NEWLINE) else character
-        else:
-            starts_line = False
-            if character > _TILDE or (character == _ASK and before == _EQUALS):
-                is_plain = False
-        text[np.uint64(length)], before = character, character
-        length += 1
-    return length, is_plain
+def _unfold(value: Bytes, text: Bytes, length: int) -> int:
+    """Add a value without the blanks at the start of its lines. Returns the new length."""
+    at = signed(0)
+    while at < len(value):
+        while at < len(value) and value[np.uint64(at)] in (_SPACE, _TAB, _RETURN):
+            at += 1
+        end = min(line_end(value, at) + 1, len(value))
+        for byte in value[at:end]:
+            text[np.uint64(length)] = _SPACE if (byte == 0) | (byte == _NEWLINE) else byte
+            length += byte != _RETURN
+        at = end
+    return length
+
+
+@inner
+def _is_plain(text: Bytes) -> bool:
+    """Without a branch, so that it looks at many bytes at once. The last byte is not read."""
+    is_encoded = False
+    for at in range(len(text) - 1):
+        byte, following = text[np.uint64(at)], text[np.uint64(at + 1)]
+        is_encoded |= (byte > _TILDE) | (byte == _ESCAPE) | (byte == _EQUALS) & (following == _ASK)
+    return not is_encoded
 
 
 @direct
 @kernel
 def _sort(
     raw: Bytes, at: int, stop: int, starts: Ints, lines: NDArray[np.int32], text: Bytes
-) -> tuple[int, bool, int]:
+) -> tuple[int, bool, bool, int]:
     """Write the groups to `text`, with a NUL between them. Returns what `Head` needs."""
-    count, length, is_plain = 0, signed(0), True
+    count, length, has_checks = 0, signed(0), False
     while at < len(raw) and not is_blank(raw, at):
         end = folded_end(raw, at)
         if at < stop:
             group, name = _group(raw[at : min(end, stop)], starts)
             row, count = lines[count], count + 1
             row[0], row[1], row[2], row[3] = group, at, at + name, min(end, stop)
+            has_checks |= group == RECEIVED and name != _RECEIVED_LETTERS
         at = end + 1
     for wanted in range(_IGNORED):
         first = length
@@ -152,9 +147,8 @@ def _sort(
                     break
                 text[length], length = _NEWLINE, length + 1
             if SENDER <= wanted <= OTHERS:
-                length = _unfold(raw[row[1] : row[2]], text, length)[0] + 1
+                length = _unfold(raw[row[1] : row[2]], text, length) + 1
                 text[length - 1] = _COLON
-            length, is_own_plain = _unfold(raw[row[2] + 1 : row[3]], text, length)
-            is_plain &= is_own_plain
+            length = _unfold(raw[row[2] + 1 : row[3]], text, length)
         text[length], length = 0, length + 1
-    return length - 1, is_plain, min(line_end(raw, at) + 1, len(raw))
+    return length - 1, _is_plain(text[:length]), has_checks, min(line_end(raw, at) + 1, len(raw))

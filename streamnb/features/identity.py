@@ -7,10 +7,11 @@ from itertools import combinations
 
 import numpy as np
 
-from streamnb.features.headers import Bytes, folded_end, is_blank
+from streamnb.features.headers import folded_end, is_blank
 from streamnb.features.marks import untagged, unwrapped
 from streamnb.features.mime import READ_BYTES as READ_BYTES
 from streamnb.features.names import hashed, lower, slot_of, table_of
+from streamnb.features.searching import Bytes
 from streamnb.jit import Ints, inner, kernel, signed
 
 PREFIX = "mail-"

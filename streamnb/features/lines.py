@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from streamnb.features.headers import Bytes
 from streamnb.features.names import lower
 from streamnb.features.phrases import FIRST_ON_A_LINE
+from streamnb.features.searching import Bytes, line_end
 from streamnb.jit import Ints, direct, inner, kernel, signed
 
 QUOTE_MARK, SIGNATURE_MARK = ">", "\x01"  # the second starts each line of a signature in HTML
@@ -56,9 +56,7 @@ def _find(text: Bytes, starts: Bytes, rows: Ints) -> int:
         start, at = end, end + 1
         while at <= start + _INDENT and _at(text, at) in (_SPACE, _TAB):
             at += 1
-        end = at
-        while _at(text, end) != _NEWLINE:
-            end += 1
+        end = line_end(text, at)
         first, second = _at(text, at), lower(_at(text, at + 1))
         mark = first if first in (_QUOTE_MARK, _SIGNATURE_MARK) else UNMARKED
         if mark and count and rows[count - 1, 1] == start and rows[count - 1, 2] == mark:
