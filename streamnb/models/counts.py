@@ -17,7 +17,8 @@ from streamnb.jit import Ints, inner, kernel, signed, times, unlocked
 from streamnb.models.intrinsics import PROBES, bits_equal, prefetch
 
 KEY_SHIFT = 37  # an entry: key + 1, and then either
-_ALONE = 1 << 36  # this bit and a cell,
+_ALONE_SHIFT = 36
+_ALONE = 1 << _ALONE_SHIFT  # this bit and a cell,
 _SIZE_SHIFT = 32  # or log2 of the run's size, and its place
 _PLACE = (1 << _SIZE_SHIFT) - 1
 CLASS_BITS = 12  # a cell: the count, class + 1
@@ -26,6 +27,7 @@ NOTE = MAX_CLASSES = _CLASS - 1  # not a class: a number that its user keeps wit
 NO_ROOM = -1
 KEYS, CELLS, _SEED = range(3)
 _GOLDEN = 0x61C8864680B583EB  # 2**64 / phi**2 (Knuth, TAOCP 6.4)
+_AHEAD = 16  # keys
 _SMALL = 1 << 15  # slots. There may be thousands of small tables, so those grow in small steps.
 _LARGE, _NEARLY_FULL = 1 << 21, 0.7  # a table is full at three quarters
 
@@ -132,11 +134,13 @@ def _home(counts: Counts, key: int) -> int:
 
 @inner
 def _slot(counts: Counts, key: int) -> int:
-    """The key's, or the empty one that it would get.
+    """The key's, or the empty one that it would get."""
+    return _search(counts.index, key, _home(counts, key))
 
-    A look at several slots at once saves the processor from guessing how far the search goes.
-    """
-    index, slot = counts.index, _home(counts, key)
+
+@inner
+def _search(index: Ints, key: int, slot: int) -> int:
+    """A look at several slots at once saves the processor from guessing how far it goes."""
     if slot + PROBES <= len(index):
         ends = bits_equal(index, slot, KEY_SHIFT, key + 1) | bits_equal(index, slot, 0, 0)
         if ends:
@@ -160,16 +164,49 @@ def find(counts: Counts, key: int) -> int:
 
 
 @inner
-def ask_for(counts: Counts, key: int) -> None:
-    """A large table is not in the cache. Asking for many keys ahead overlaps the waits."""
-    home = _home(counts, key)
-    prefetch(counts.index, home)
-    prefetch(counts.index, home + PROBES - 1)
+def find_all(counts: Counts, keys: Ints, homes: Ints) -> None:
+    """Replace each key with its entry. `homes` is working space.
+
+    A large table is not in the cache. Asking for many keys ahead overlaps the waits.
+    """
+    index, cells = counts.index, counts.cells
+    for at in range(len(keys)):
+        homes[at] = _home(counts, keys[at])
+    for at in range(min(len(keys), _AHEAD)):
+        _ask_for(index, homes[at])
+    for at in range(len(keys)):
+        _ask_for(index, homes[np.uint64(min(at + _AHEAD, len(keys) - 1))])
+        keys[at] = entry = index[np.uint64(_search(index, keys[at], homes[at]))]
+        prefetch(cells, entry & _PLACE & _run_mask(entry))
 
 
 @inner
-def ask_for_cells(counts: Counts, entry: int) -> None:
-    prefetch(counts.cells, 0 if entry & _ALONE else entry & _PLACE)
+def _ask_for(index: Ints, slot: int) -> None:
+    prefetch(index, slot)
+    prefetch(index, slot + PROBES - 1)
+
+
+@inner
+def _run_mask(entry: int) -> int:
+    """No bits for an entry that holds its cell, and else all. A branch could not be foreseen."""
+    return (entry >> _ALONE_SHIFT & 1) - 1
+
+
+@inner
+def both_cells(cells: Ints, entry: int) -> tuple[int, int]:
+    """In a table of two classes. They may be empty."""
+    in_run = _run_mask(entry) & -signed(entry != 0)
+    first, second = entry & (_ALONE - 1) & ~in_run, signed(0)
+    if len(cells) > 1:
+        place = entry & _PLACE & in_run
+        first, second = first | cells[place] & in_run, cells[place + 1] & in_run
+    return first, second
+
+
+@inner
+def count_for(cell: int, label: int) -> int:
+    """A cell's count if it is of this class, and else 0."""
+    return cell >> CLASS_BITS if cell & _CLASS == label + 1 else signed(0)
 
 
 @inner

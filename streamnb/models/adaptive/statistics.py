@@ -25,6 +25,7 @@ CLOCK, LAST, RUN, RETURNS = range(4)
 MAX_INPUTS = 200  # a step of the combiner costs their square, so later fields share their weights
 INPUT, OWNER = range(2)
 ROWS, PAIRS = range(2)
+AT_ONCE = 256  # tokens that are looked up together
 
 
 class Statistics(NamedTuple):
@@ -64,6 +65,7 @@ class Scratch(NamedTuple):
     base_fields: Ints  # and as the base does
     pairs: Words  # the tokens of the value pairs
     keys: Ints
+    lookups: Ints  # (2, AT_ONCE) see tokens.py
     evidence: Floats  # (rows, K)
     rows: Ints  # (rows, 2) the combiner's INPUT, and the OWNER
     weights: Floats  # (rows)
@@ -89,6 +91,7 @@ def new_scratch(classes: int, fields: int, words: int) -> Scratch:
         base_fields=np.zeros((fields, COLUMNS), np.int64),
         pairs=np.zeros(REACH * fields, np.uint32),
         keys=np.zeros(words + REACH * fields, np.int64),
+        lookups=np.zeros((2, AT_ONCE), np.int64),
         evidence=np.zeros((rows, classes)),
         rows=np.zeros((rows, 2), np.int64),
         weights=np.zeros(rows),

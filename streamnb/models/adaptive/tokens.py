@@ -4,22 +4,14 @@ import math
 from typing import NamedTuple
 
 from streamnb.jit import Floats, Ints, Words, inner, signed
+from streamnb.models.adaptive import two_classes
 from streamnb.models.adaptive.likeness import overlap
-from streamnb.models.adaptive.statistics import UNIT, Statistics
-from streamnb.models.counts import (
-    CLASS_BITS,
-    Counts,
-    ask_for,
-    ask_for_cells,
-    cell_of,
-    find,
-    size_of,
-)
+from streamnb.models.adaptive.statistics import AT_ONCE, UNIT, Statistics
+from streamnb.models.counts import CLASS_BITS, Counts, both_cells, cell_of, find, find_all, size_of
 from streamnb.models.evidence import rivals
 from streamnb.models.keys import Spaces, key_of
 from streamnb.packing import TEXT
 
-_AT_ONCE = 64  # tokens that are looked up together
 SPARE = 0.2  # lessons
 
 
@@ -39,8 +31,9 @@ class Tables(NamedTuple):
     layer: Layer
     rates: Floats
     cells: Ints
-    keys: Ints
+    lookups: Ints
     overlaps: Floats
+    in_vectors: bool  # by two_classes.py, whose last bits differ, and so only from version 3 on
 
 
 @inner
@@ -124,19 +117,37 @@ def layer_entry(tables: Tables, token: int, kind: int) -> int:
 @inner
 def token_evidence(tables: Tables, kind: int, tokens: Words, rows: Floats) -> None:
     """Add the shared and exclusive evidence of the known tokens, after `set_rates`."""
-    counts, keys = tables.counts, tables.keys
-    for first in range(0, len(tokens), _AT_ONCE):
-        size = min(_AT_ONCE, len(tokens) - first)
-        for at in range(size):
-            keys[at] = key_of(signed(tokens[first + at]), kind, tables.spaces)
-            ask_for(counts, keys[at])
-        for at in range(size):
-            keys[at] = find(counts, keys[at])
-            ask_for_cells(counts, keys[at])
-        for at in range(size):
-            entry, own = keys[at], layer_entry(tables, signed(tokens[first + at]), kind)
-            if own != 0:
-                join_cells(tables, entry, own)
-                add_token(tables.cells, signed(0), len(tables.cells), tables.rates, rows)
-            elif entry != 0:
-                add_token(counts.cells, entry, size_of(entry), tables.rates, rows)
+    for first in range(0, len(tokens), AT_ONCE):
+        some = tokens[first : first + AT_ONCE]
+        entries, spare = tables.lookups[0][: len(some)], tables.lookups[1][: len(some)]
+        for at in range(len(some)):
+            entries[at] = key_of(signed(some[at]), kind, tables.spaces)
+        find_all(tables.counts, entries, spare)
+        if tables.in_vectors:
+            _into_cells(tables, kind, some, entries, spare)
+            two_classes.add_tokens(entries, spare, tables.rates, rows)
+        else:
+            _add_each(tables, kind, some, entries, rows)
+
+
+@inner
+def _into_cells(tables: Tables, kind: int, tokens: Words, entries: Ints, seconds: Ints) -> None:
+    """Replace each token's entry with its first cell, and write its second."""
+    for at in range(len(tokens)):
+        entry, own = entries[at], layer_entry(tables, signed(tokens[at]), kind)
+        if own != 0:
+            join_cells(tables, entry, own)
+            entries[at], seconds[at] = tables.cells[0], tables.cells[1]
+        else:
+            entries[at], seconds[at] = both_cells(tables.counts.cells, entry)
+
+
+@inner
+def _add_each(tables: Tables, kind: int, tokens: Words, entries: Ints, rows: Floats) -> None:
+    for at in range(len(tokens)):
+        entry, own = entries[at], layer_entry(tables, signed(tokens[at]), kind)
+        if own != 0:
+            join_cells(tables, entry, own)
+            add_token(tables.cells, signed(0), len(tables.cells), tables.rates, rows)
+        elif entry != 0:
+            add_token(tables.counts.cells, entry, size_of(entry), tables.rates, rows)

@@ -1,0 +1,58 @@
+"""`tokens.add_token` for many tokens at once, where there are two classes, as in a spam filter.
+
+Its loop has no branch, no call and no sum of floats, so it compiles to vector instructions. The
+sums are of integers, and so the result is the same however many tokens an instruction takes.
+"""
+
+import math
+
+from streamnb.jit import Floats, Ints, inner, signed
+from streamnb.models.counts import count_for
+from streamnb.models.intrinsics import as_bits, as_float
+
+_OFFSET = 4096.0  # from here to its double, floats lie one _STEP apart
+_STEP = 2.0**-40
+_MANTISSA_BITS = 52
+_ROOT_OF_HALF, _LOG_2 = math.sqrt(0.5), math.log(2)
+
+
+@inner
+def add_tokens(firsts: Ints, seconds: Ints, rates: Floats, rows: Floats) -> None:
+    """Each token has a first and a second cell, which may be empty."""
+    rate_a, rate_b = rates[0], rates[1]
+    shared_a = shared_b = exclusive_a = exclusive_b = signed(0)
+    for at in range(len(firsts)):
+        a = (count_for(firsts[at], signed(0)) + count_for(seconds[at], signed(0))) * rate_a
+        b = (count_for(firsts[at], signed(1)) + count_for(seconds[at], signed(1))) * rate_b
+        strength, inverse = _log(1 + (a + b)), 1 / (a + b + 1e-300)
+        shared_a += _steps(strength * (a * inverse))
+        shared_b += _steps(strength * (b * inverse))
+        exclusive_a += _steps(strength * _sixteenth_power(a * inverse))
+        exclusive_b += _steps(strength * _sixteenth_power(b * inverse))
+    rows[0, 0] += shared_a * _STEP
+    rows[0, 1] += shared_b * _STEP
+    rows[1, 0] += exclusive_a * _STEP
+    rows[1, 1] += exclusive_b * _STEP
+
+
+@inner
+def _steps(value: float) -> int:
+    """round(value / _STEP), for a value from 0 to _OFFSET."""
+    return signed(as_bits(value + _OFFSET) - as_bits(_OFFSET))
+
+
+@inner
+def _sixteenth_power(value: float) -> float:
+    fourth = (value * value) * (value * value)
+    return (fourth * fourth) * (fourth * fourth)
+
+
+@inner
+def _log(value: float) -> float:
+    """Within a _STEP. For value = m * 2**e with m near 1, log(m) = 2 artanh((m - 1) / (m + 1))."""
+    exponent = (as_bits(value) - as_bits(_ROOT_OF_HALF)) >> _MANTISSA_BITS
+    near_one = as_float(as_bits(value) - (exponent << _MANTISSA_BITS))
+    x = (near_one - 1) / (near_one + 1)
+    y = x * x
+    series = 1 + y * (1 / 3 + y * (1 / 5 + y * (1 / 7 + y * (1 / 9 + y * (1 / 11 + y * (1 / 13))))))
+    return float(exponent * _LOG_2 + 2 * x * series)
