@@ -182,7 +182,17 @@ class _KernelCode(codegen.JITCodeLibrary):
         options.loop_vectorization, options.slp_vectorization = True, False
         # Unrolling doubles the code and the time to compile it, and most of our loops are short.
         options.loop_unrolling = options.loop_interleaving = False
-        return llvm.create_pass_builder(self._codegen._tm, options)
+        return llvm.create_pass_builder(_with_widest_vectors(self._codegen), options)
+
+
+@cache
+def _with_widest_vectors(generator: Any) -> Any:
+    """numba's target machine, but that on Intel's processors it would use half of each vector."""
+    options: dict[str, Any] = {}
+    generator._customize_tm_options(options)
+    if "+avx512f" in options["features"]:
+        options["features"] += ",-prefer-256-bit"
+    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(**options)
 
 
 class _InnerCode(_KernelCode):
