@@ -24,6 +24,7 @@ KIND_NAMES = ("number", "category", "text", "tags", "vector")
 KEYS_AT = 4
 LENGTH_BITS = 28  # of the word before a list. Above them is its kind, less TEXT.
 MAX_MAGNITUDE = 1e50  # sums of squares stay exact, and scores finite
+_MALFORMED = (ValueError, TypeError, AttributeError, IndexError, RecursionError, struct.error)
 
 
 class Field(NamedTuple):
@@ -71,16 +72,15 @@ def values_of(features: bytes) -> list[Any]:
     header = header_of(features)
     numbers, categories = struct.unpack_from("<2I", header, 4)
     values = list(struct.unpack_from(f"<{numbers}d{categories}I", features, len(header)))
-    at = len(header) + 8 * numbers + 4 * categories
+    words, at = np.frombuffer(features, np.uint32), len(header) // 4 + 2 * numbers + categories
     for field in fields_of(header)[len(values) :]:
-        kind, length = divmod(struct.unpack_from("<I", features, at)[0], 1 << LENGTH_BITS)
+        kind, length = divmod(words.item(at), 1 << LENGTH_BITS)
         if kind + TEXT != field.kind:
             raise ValueError(f"{field.name!r} is not of the kind that its key says")
-        words = np.frombuffer(features, np.uint32, length, at + 4)
-        values.append(words.view(np.float64) if field.kind == VECTOR else words)
-        at += 4 + 4 * length
-    if at != len(features):
-        raise ValueError("they are longer than their fields")
+        own = words[at + 1 : (at := at + 1 + length)]
+        values.append(own.view(np.float64) if field.kind == VECTOR else own)
+    if at != len(words):
+        raise ValueError("they are not as long as their fields")
     return values
 
 
@@ -93,7 +93,7 @@ def check(features: bytes) -> None:
             raise ValueError("a number is out of range")
         if not all(np.abs(values[at]).max() <= MAX_MAGNITUDE for at in vectors):
             raise ValueError("a vector is out of range")
-    except (ValueError, TypeError, AttributeError, RecursionError, struct.error) as error:
+    except _MALFORMED as error:
         raise ValueError(f"the features are malformed: {error}") from None
 
 

@@ -64,6 +64,7 @@ def embedded_worker(
 
         with serving_commands(settings, inbox), closing(inbox):
             yield Embedded(state, worker, between_batches)
+        worker.replica.intake.commit()
         worker.replica.snapshot()
 
 
@@ -93,7 +94,9 @@ class Local:
         if not batch.offsets:
             self._worker.upkeep.tick(mix=True)
             return [], Counter()
-        report = self._worker.report([batch])
+        # A file's position is committed with its labels. If a power cut takes both, it is read on
+        # from an earlier line. So it need not wait for the disk until the command ends.
+        report = self._worker.report([batch], sync=batch.read is None)
         return report.answers, report.outcomes_in_all()
 
 

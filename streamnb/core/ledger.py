@@ -4,6 +4,7 @@ No result depends on where a segment ends, or on what is in the cache.
 """
 
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
@@ -114,15 +115,20 @@ class Ledger:
             chosen = rows if source is None else segment.rows_of(source, rows)
             yield list(map(segment.entry, chosen))
 
-    def lessons_between(self, start: int, stop: int) -> Iterator[bytes]:
+    def lessons_at(self, spans: Iterable[range]) -> Iterator[bytes]:
         """The features of those in force. They pass the cache by, and so push nothing out of it."""
-        for first in self._starts_between(start, stop):
+        by_segment = defaultdict(list)
+        for span in spans:
+            for first in self._starts_between(span.start, span.stop):
+                by_segment[first].append(span)
+        for first, own in by_segment.items():
             cached = self._cache.segments.get((self.number, first))
             part = cached.segment if cached else decode_labels(self._blob(ENTRIES, first))
-            features = self._view_features(first)
-            for row in range(bisect_left(part.places, start), bisect_left(part.places, stop)):
-                if part.labels[row] is not None:
-                    yield bytes(features[row])
+            features, places = self._view_features(first), part.places
+            for span in own:
+                for row in range(bisect_left(places, span.start), bisect_left(places, span.stop)):
+                    if part.labels[row] is not None:
+                        yield bytes(features[row])
 
     def segments(self, before: int) -> Iterator[tuple[Segment, Sequence[Data]]]:
         """With their features, up to the last that has an entry from before this version.

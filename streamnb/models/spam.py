@@ -22,7 +22,7 @@ T = TypeVar("T")
 _WEIGHT = 3  # a text is read in three ways, and a quote only for its words
 _LEAST_SHARE = 0.5  # of the tokens of the text beside it, for a quote to be scored
 _SUREST = 22.0  # log odds, past which no quote takes a verdict
-_LENGTH = struct.Struct("<I")
+_LENGTH, _LENGTH_MASK = struct.Struct("<I"), (1 << LENGTH_BITS) - 1
 
 
 class _Quotes(NamedTuple):
@@ -123,11 +123,11 @@ def _layout(header: bytes) -> _Layout | None:
 
 
 def _as_text(features: bytes, layout: _Layout) -> bytes | None:
-    spans, at = [], layout.lists_start
+    words, spans, at = memoryview(features).cast("I"), [], layout.lists_start // 4
     for _ in range(layout.lists):
-        length = _LENGTH.unpack_from(features, at)[0] & (1 << LENGTH_BITS) - 1
-        spans.append((length, at + 4))
-        at += 4 + 4 * length
+        length, at = words[at] & _LENGTH_MASK, at + 1
+        spans.append((length, 4 * at))
+        at += length
     said = sum([spans[text][0] for text in layout.texts])
     quoted = sum([spans[apart][0] for pieces in layout.texts.values() for apart, _ in pieces])
     if quoted < _LEAST_SHARE * said:

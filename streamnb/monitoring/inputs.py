@@ -187,10 +187,8 @@ def _having(headers: dict[bytes, int]) -> Counter[str]:
 def _sample(ledger: Ledger) -> list[bytes]:
     """Runs of lessons from all over the latest, since the ledger is read a segment at a time."""
     first = max([ledger.head - _AMONG, *ledger.facts.starts[:1], 0])
-    step, sample = max((ledger.head - first) // _RUNS, _RUN), list[bytes]()
-    for stop in range(ledger.head, first, -step)[:_RUNS]:
-        sample += ledger.lessons_between(max(stop - _RUN, first), stop)
-    return sample
+    stops = range(ledger.head, first, -max((ledger.head - first) // _RUNS, _RUN))[:_RUNS]
+    return list(ledger.lessons_at(range(max(stop - _RUN, first), stop) for stop in stops))
 
 
 def by_model(report: Report, fold: Fold, settings: Settings) -> Iterator[Columns]:

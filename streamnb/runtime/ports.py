@@ -120,8 +120,11 @@ class Intake(Protocol):
 
     def set_fact(self, name: str, value: int | str) -> None: ...
 
-    def commit(self) -> None:
-        """All of it then outlives a kill. Lessons and dead letters also outlive a power cut."""
+    def commit(self, sync: bool = True) -> None:
+        """All of it then outlives a kill.
+
+        With `sync`, lessons and dead letters also outlive a power cut: those of earlier calls too.
+        """
 
     # After these three, in this order, no trace is left on the disk of what was dropped.
 

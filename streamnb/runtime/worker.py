@@ -95,9 +95,12 @@ class Worker:
         """Steps 1 to 5. Returns an answer for each input, in order."""
         return self.report(batches).answers
 
-    def report(self, batches: Sequence[Batch]) -> Report:
-        """Process the batches, and return all that the observers are told of them."""
-        report = self._process(batches, teach=True)
+    def report(self, batches: Sequence[Batch], sync: bool = True) -> Report:
+        """Process the batches, and return all that the observers are told of them.
+
+        Without `sync`, the caller acknowledges nothing until it has committed the intake again.
+        """
+        report = self._process(batches, teach=True, sync=sync)
         self.tell(report)
         return report
 
@@ -106,7 +109,7 @@ class Worker:
 
         The log is not touched, so this may be called while another call waits for the log.
         """
-        return self._process(batches, teach=False)
+        return self._process(batches, teach=False, sync=True)
 
     def tell(self, report: Report) -> None:
         for observer in self.observers:
@@ -151,14 +154,14 @@ class Worker:
         if events or report.too_late:
             self._teach_pending(events, completions(events), report)
 
-    def _process(self, batches: Sequence[Batch], teach: bool) -> Report:
+    def _process(self, batches: Sequence[Batch], teach: bool, sync: bool) -> Report:
         seconds, started = dict.fromkeys(_STAGES, 0.0), perf_counter()
         report = Report([seconds])
         for decoded in self.prepare(batches):
             seconds["decode"] += perf_counter() - started
             self._take(decoded, teach, report)
             started = perf_counter()
-        self.replica.intake.commit()
+        self.replica.intake.commit(sync)
         seconds["commit"] += perf_counter() - started
         return report
 

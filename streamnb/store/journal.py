@@ -61,11 +61,11 @@ class Journal(Database):
     def _log(self) -> ErasableTable:
         return ErasableTable(self.db, LOG)
 
-    def commit(self) -> None:
+    def commit(self, sync: bool = True) -> None:
         self.db.commit()
-        to_sync, self._to_sync = self._to_sync, False
         wal = self._descriptor(f"{self.path.name}-wal", os.O_RDWR)
-        if to_sync and not self.is_cache:
+        if sync and self._to_sync and not self.is_cache:
+            self._to_sync = False
             with self.rest():
                 os.fsync(wal)
             noted = self._descriptor(ACKNOWLEDGED, os.O_WRONLY | os.O_CREAT)

@@ -7,14 +7,17 @@ from functools import partial
 
 import pytest
 
+from streamnb.cli.wiring import local_connection
 from streamnb.config.kinds import KINDS
+from streamnb.config.settings import Settings
 from streamnb.core import ledger, snapshots
 from streamnb.events import Event
 from streamnb.models import counts
 from streamnb.runtime import upkeep
 from streamnb.runtime.inbox import Inbox
+from streamnb.runtime.ports import Batch
 from streamnb.store.fold_store import SqliteFoldStore
-from streamnb.store.journal import Journal
+from streamnb.store.journal import ACKNOWLEDGED, Journal
 from tests.streams import content, lesson, lessons, unlabelled
 
 
@@ -140,3 +143,18 @@ def test_the_journals_wal_file_stays_short_while_events_keep_coming(start, monke
     assert 2**17 < max(sizes) < 2**20
     worker.restart()
     assert worker.state.journal.pending.counts() == {"default": 300}
+
+
+@pytest.mark.parametrize(("read", "syncs"), [(("first", "all"), [0, 0, 1]), (None, [1, 2, 2])])
+def test_a_file_waits_for_the_disk_at_its_end_and_a_pipe_at_each_batch(
+    tmp_path, monkeypatch, read, syncs
+):
+    synced, counts, fsync = [], [], os.fsync
+    with local_connection(Settings(state=tmp_path), as_worker=True) as local:
+        monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(fsync(descriptor)))
+        for line, label in enumerate(("spam", "ham"), 1):
+            events = [Event(text="a word", label=label)]
+            local.process(Batch("stream", "input", [line], events, bool(read), read=read))
+            counts.append(len(synced))
+    assert [*counts, len(synced)] == syncs
+    assert int((tmp_path / ACKNOWLEDGED).read_text()) == 2
