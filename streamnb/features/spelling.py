@@ -11,7 +11,8 @@ INVISIBLE = (
     *((0x2060, 0x206F), (0xFE00, 0xFE0F), (0xFFF0, 0xFFF8), (0x1BCA0, 0x1BCA3)),
     *((0x1D173, 0x1D17A), (0xE0000, 0xE0FFF)),
 )
-_INVISIBLE = re.compile("[{}]+".format("".join(f"{a:c}-{b:c}" for a, b in INVISIBLE)))
+# Searching is several times as fast for a pattern that starts with a plain set.
+_INVISIBLE = re.compile("[{0}][{0}]*".format("".join(f"{a:c}-{b:c}" for a, b in INVISIBLE)))
 _NORMALISED_AT_ONCE = 1000  # characters: NFKC is quadratic in a run of combining marks
 _AROUND = 30  # characters on each side of a word
 

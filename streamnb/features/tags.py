@@ -47,7 +47,7 @@ def find_tags(text: str, page: Words, characters: int, looks: int) -> Tags:
 
 
 def text_of(characters: Words, length: int) -> str:
-    return utf_32_le_decode(characters[:length].tobytes())[0]
+    return utf_32_le_decode(characters[:length].data)[0]
 
 
 @inner

@@ -23,7 +23,7 @@ from streamnb.runtime.compiling import announced
 Arithmetic = tuple[str, int]  # a kind, and a version of it
 
 _WITHOUT_TEXT = Event(features={"number": 1.0, "category": "a", "tags": ["a"], "vector": [1.0, 0]})
-_MAIL = Event(mail="Content-Type: text/html\n\nwarm up")
+_MAIL = Event(mail="From: a@mail.example.org\nContent-Type: text/html\n\nwarm up")
 _warm: set[Arithmetic] = set()
 
 
