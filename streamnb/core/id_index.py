@@ -4,6 +4,7 @@ The ledger finds its entries so, and so do the pending events. An id costs 16 by
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from hashlib import shake_128
 from secrets import token_bytes
 
@@ -36,14 +37,7 @@ class IdIndex:
         """In order, the numbers of the ids that are there, and rarely one that is another's."""
         found = set(map(self._recent.__getitem__, filter(self._recent.__contains__, ids)))
         if self._facts.count and len(found) < len(ids):
-            hashes, numbers = self._loaded()
-            wanted = np.sort(self._hashes(ids))  # so that each search starts near the last
-            firsts = hashes.searchsorted(wanted)
-            is_there = hashes.take(firsts, mode="clip") == wanted
-            firsts, stops = firsts[is_there], hashes.searchsorted(wanted[is_there], "right")
-            found.update(numbers[firsts].tolist())
-            for at in (stops > firsts + 1).nonzero()[0].tolist():  # the same hash again
-                found.update(numbers[firsts[at] : stops[at]].tolist())
+            found.update(self._in_table(self._hashes(ids)))
         return sorted(found)
 
     def has_stored(self, ids: Sequence[str], numbers: list[int]) -> bool:
@@ -71,6 +65,20 @@ class IdIndex:
         changed, self._changed = self._changed, False
         return self._loaded().reshape(-1).view(np.uint8).data if changed else None
 
+    def _in_table(self, wanted: NDArray[np.uint64]) -> list[int]:
+        table = self._loaded()
+        hashes = table[0]
+        wanted.sort()  # so that each search starts near the last
+        firsts = hashes.searchsorted(wanted)
+        is_there = hashes.take(firsts, mode="clip") == wanted
+        if not np.count_nonzero(is_there):  # as for most events, which are new
+            return []
+        firsts, stops = firsts[is_there], hashes.searchsorted(wanted[is_there], "right")
+        found: list[int] = table[1, firsts].tolist()
+        for at in (stops > firsts + 1).nonzero()[0].tolist():  # the same hash again
+            found += table[1, firsts[at] + 1 : stops[at]].tolist()
+        return found
+
     def _merge(self) -> None:
         if not (self._recent or self._dropped):
             return
@@ -95,6 +103,11 @@ class IdIndex:
         for start in range(0, len(ids), _HASHED_AT_ONCE):
             some = np.array(ids[start : start + _HASHED_AT_ONCE], str)
             characters = some.view(np.uint32).reshape(len(some), -1)
-            factors = shake_128(self._facts.seed).digest(8 * characters.shape[1])
-            hashes[start : start + len(some)] = characters @ np.frombuffer(factors, "<u8")
+            factors = _factors(self._facts.seed, characters.shape[1])
+            hashes[start : start + len(some)] = characters @ factors
         return hashes
+
+
+@lru_cache(maxsize=64)
+def _factors(seed: bytes, count: int) -> NDArray[np.uint64]:
+    return np.frombuffer(shake_128(seed).digest(8 * count), "<u8")
