@@ -89,8 +89,8 @@ def _compiled(function: F, **options: Any) -> F:
         config.CACHE_DIR = theirs
 
 
-# The rest of this file only makes compiling faster, by leaving out what gains us nothing. It
-# overrides private methods of numba, which is why pyproject.toml holds that to one version.
+# The rest of this file changes no result. It makes compiling faster, by leaving out what gains us
+# nothing. It overrides private methods of numba, so pyproject.toml holds that to one version.
 
 
 class _WholeTuple(datamodel.models.TupleModel):
@@ -187,7 +187,7 @@ class _KernelCode(codegen.JITCodeLibrary):
 
 @cache
 def _with_widest_vectors(generator: Any) -> Any:
-    """numba's target machine, but that on Intel's processors it would use half of each vector."""
+    """As numba's target machine, which on Intel's processors would use half of each vector."""
     options: dict[str, Any] = {}
     generator._customize_tm_options(options)
     if "+avx512f" in options["features"]:

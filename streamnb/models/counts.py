@@ -308,14 +308,15 @@ def is_whole(counts: Counts, classes: int, notes: int) -> bool:
     for entry in index:
         keys += entry != 0
         if entry != 0 and not entry & _ALONE:
-            in_runs += size_of(entry)
-            if (entry & _PLACE) + size_of(entry) > len(cells) or size_of(entry) > _CLASS + 1:
+            size = size_of(entry)
+            in_runs += size
+            if (entry & _PLACE) + size > len(cells) or not 2 <= size <= _CLASS + 1:
                 return False
         if entry != 0 and (key_in(entry) < 0 or in_runs > len(cells)):
             return False
         for at in range(size_of(entry)):
             label, count = cell_of(cells, entry, at)
-            if label >= classes and not (label == NOTE and 0 < count <= notes):
+            if count < 0 or (label >= classes and not (label == NOTE and 0 < count <= notes)):
                 return False
     counted = keys == used[KEYS] and len(cells) == used[CELLS]
     return bool(counted and 4 * keys <= 3 * len(index) and len(index) > 0)

@@ -229,3 +229,19 @@ def test_the_words_that_a_sample_is_known_to_hold_are_among_its_tokens():
         if lost := expected - {word.split(": ")[-1] for own in found.values() for word in own}:
             lacking[f"{file.parent.name}/{file.name}"] = sorted(lost)
     assert lacking == {}
+
+
+def test_an_event_has_the_same_features_whatever_it_is_read_with():
+    kinds = [
+        Event(mail="Subject: Fwd: one\n\nSee this.\n\n> What was said\n> before it\n"),
+        Event(text="a short text"),
+        Event(mail_base64=b"Content-Type: text/html\n\n<p>Go to http://a.example</p><b hidden>x"),
+        Event(features={"a": 1.0}),
+        Event(mail_base64=b""),
+        Event(text={"subject": "two", "body": "My own answer is here.\n\n> And a quote\n"}),
+        Event(mail_base64=PLAIN + b" long" * 30_000),
+    ]
+    events = [*kinds * 5, *kinds[:3] * 40]
+    styles = [Style(once=True, pairs=at % 4 > 0) for at in range(len(events))]
+    alone = [extract([event], [style])[0] for event, style in zip(events, styles, strict=True)]
+    assert extract(events, styles) == alone
