@@ -316,7 +316,7 @@ def is_whole(counts: Counts, classes: int, notes: int) -> bool:
             return False
         for at in range(size_of(entry)):
             label, count = cell_of(cells, entry, at)
-            if count < 0 or (label >= classes and not (label == NOTE and 0 < count <= notes)):
+            if label >= classes and not (label == NOTE and 0 < count <= notes):
                 return False
     counted = keys == used[KEYS] and len(cells) == used[CELLS]
     return bool(counted and 4 * keys <= 3 * len(index) and len(index) > 0)
