@@ -15,7 +15,7 @@ from streamnb.core.outcomes import Rows
 from streamnb.core.ports import Key
 from streamnb.log.records import ASSUME, COMPLETE, LEARN, SCORE, SCORE_FOR_LABEL, Lessons
 from streamnb.log.verdict import Policy, Verdict, decode_verdict, encode_verdict, shortened
-from streamnb.models.protocol import ENOUGH, Run, by_name
+from streamnb.models.protocol import ENOUGH, UNFAMILIAR, Run, by_name
 from streamnb.readings import allows_ok
 
 SCORED = frozenset((LEARN, COMPLETE, SCORE_FOR_LABEL, SCORE))  # the actions that get a prediction
@@ -77,7 +77,7 @@ def _decide(
     usual = 0 if policy.precision else policy.confidence  # the threshold takes its place
     is_sure = shares[label] >= policy.class_confidence.get(label, usual)
     if not is_sure or not (lacking == ENOUGH or allows_ok(lacking, label)):
-        return Verdict(probabilities, version, label, "unsure")
+        return Verdict(probabilities, version, label, "unsure", unfamiliar=lacking == UNFAMILIAR)
     verdict = Verdict(probabilities, version, label, "ok")
     if policy.audit or policy.precision:
         verdict.certainty = min(probabilities[label], shares[label])

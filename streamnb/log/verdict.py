@@ -40,6 +40,7 @@ class Verdict(Struct, array_like=True, omit_defaults=True, gc=False):
     rule: str | None = None  # that decided in the model's place
     support: int | None = None  # in place of the status: see `models.protocol.Run`
     certainty: float | None = None  # with audits, where only the threshold can keep it from ok
+    unfamiliar: bool = False  # it is unsure because the event is like no lesson
 
 
 class _OldVerdict(Verdict, array_like=False):

@@ -5,7 +5,6 @@ from streamnb.core.verdicts import SCORED
 from streamnb.decoding import input_of
 from streamnb.events import Answer, DeadLetter, Prediction, Receipt
 from streamnb.log.verdict import Verdict
-from streamnb.models.protocol import ENOUGH, UNFAMILIAR
 from streamnb.runtime.prepare import DecodedBatch
 
 
@@ -43,11 +42,10 @@ def _prediction(
         "status": verdict.status or "warming_up",
         "probabilities": verdict.probabilities,
     }
-    if (lacking := rows.lacking[row]) != ENOUGH:
-        if lacking >= 0:
-            prediction["needs"] = rows.classes[row][lacking]
-        elif lacking == UNFAMILIAR and verdict.status == "unsure":
-            prediction["unfamiliar"] = True
+    if (lacking := rows.lacking[row]) >= 0:
+        prediction["needs"] = rows.classes[row][lacking]
+    if verdict.unfamiliar:
+        prediction["unfamiliar"] = True
     if verdict.audit:
         prediction["audit"] = True
     if rows.outcomes[row] == "conflict":

@@ -1,4 +1,4 @@
-"""When a long vector is like no lesson, and the search among vectors that repeat."""
+"""When a long vector or a text is like no lesson, and the search among vectors that repeat."""
 
 import numpy as np
 import pytest
@@ -57,3 +57,18 @@ def test_neighbours_that_all_coincide_give_a_sure_verdict(spread):
     [copy, near] = driven.ask(around("a", spread, 1)[0][0], around("a", 0.1, 1)[0][0])
     assert copy["a"] > 0.95 < near["a"]
     assert unfamiliar(driven, around("c", 0.1, 10)) == 1
+
+
+@pytest.mark.parametrize("is_layer", [False, True])
+def test_a_text_in_another_script_is_unfamiliar_though_its_signs_and_length_are_known(is_layer):
+    driven = Driven()
+    for n in range(12):
+        driven.teach([({"text": f"{'red ' * n}apples, and more."}, "a")])
+        driven.teach([({"text": f"{'green ' * n}pears"}, "b")])
+    if is_layer:
+        driven = Driven(driven, parent="default")
+        driven.teach([({"text": "quince"}, "b")])
+    strange = ["안녕하세요", "Ваш счёт заблокирован, позвоните нам.", "Καλημέρα τι κάνεις σήμερα"]
+    assert unfamiliar(driven, [({"text": text}, None) for text in strange]) == 1
+    known = ["apples", "pears for Ann", "more green apples today", *["quince"] * is_layer]
+    assert unfamiliar(driven, [({"text": text}, None) for text in known]) == 0

@@ -54,3 +54,11 @@ def test_a_lesson_is_not_said_to_share_a_number_that_it_does_not_have(start):
     worker.ask(id="asked", features={"x": 0.5, "y": 0})
     named = worker.command("why", id="asked")["lessons"]
     assert named and not any(lesson["words"] for lesson in named)
+
+
+def test_a_verdict_that_was_like_no_lesson_still_says_so_after_its_label(worker):
+    assert worker.ask(id="strange", text="Кто там")["unfamiliar"]
+    assert worker.command("why", id="strange")["prediction"]["unfamiliar"]
+    worker.send(label("strange", "spam"))
+    answer = worker.command("why", id="strange")
+    assert answer["prediction"]["unfamiliar"] and "unfamiliar" not in answer["now"]

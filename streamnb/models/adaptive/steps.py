@@ -47,7 +47,7 @@ def run(scorer: Scorer, scratch: Scratch, junk: int, events: Events, first: int)
         is_text = s.rules.version > 1 and has_text(fields)
         can_be_corrected = is_known and (is_text or s.rules.version > 2)
         fingerprint = copies.fingerprint(features) if can_be_corrected else signed(0)
-        lacking = decide(scorer, scratch, fingerprint, is_text, junk, p)
+        lacking = decide(scorer, scratch, features, fingerprint, is_text, junk, p)
         events.found[SUPPORT, event] = support(scratch.lessons)
         events.found[LACKING, event] = lacking if is_known else BLIND
         if label != SCORE_ONLY:

@@ -1,19 +1,22 @@
 """From the combiner's scores to what a prediction says: its probabilities, and what it lacks."""
 
-from streamnb.jit import Floats, Ints, inner, kernel, signed
+from streamnb.jit import Floats, Ints, Words, inner, kernel, signed
 from streamnb.models.adaptive import copies, doubt, familiarity, metric
 from streamnb.models.adaptive.evidence import Scorer
 from streamnb.models.adaptive.nearest import DISTANCE
 from streamnb.models.adaptive.query import BASE, FOUND, SEARCHES
 from streamnb.models.adaptive.shelf import TABLE
-from streamnb.models.adaptive.statistics import OWNER, ROWS, Scratch
+from streamnb.models.adaptive.statistics import OWNER, ROWS, Scratch, Statistics
+from streamnb.models.counts import cell_of, find, size_of
 from streamnb.models.evidence import CORRECTED, PRIOR, relative_to_best, softmax, support
-from streamnb.models.fields import KIND, START, STOP
+from streamnb.models.fields import KIND, SLOT, START, STOP, UNKNOWN, field_count
+from streamnb.models.keys import key_of
 from streamnb.models.protocol import ENOUGH, UNFAMILIAR
 from streamnb.packing import TEXT
 from streamnb.readings import SPAM
 
 _SURE, _SURER = 10.0, 12.0  # log odds
+_ONE_KNOWN_IN = 4  # tokens of a familiar text, at least
 
 
 def junk_in(classes: list[str]) -> int:
@@ -47,19 +50,32 @@ def _corrected_column(scorer: Scorer, scratch: Scratch, fingerprint: int) -> int
 
 
 @inner
-def _knows_no_token(scratch: Scratch) -> bool:
-    """Of the event's longest field. Others may hold what every event has, such as its length."""
-    longest, is_known = 0, True
-    for row in range(scratch.used[ROWS]):
-        position = scratch.rows[row, OWNER]
-        if position < 0 or scratch.fields[position, KIND] != TEXT:
+def _is_known(s: Statistics, token: int) -> bool:
+    entry, total = find(s.counts, key_of(token, signed(TEXT), s.spaces)), 0
+    for at in range(size_of(entry)):
+        total += cell_of(s.counts.cells, entry, at)[1]
+    return total > 0
+
+
+@inner
+def _has_strange_words(scorer: Scorer, scratch: Scratch, features: Words) -> bool:
+    """Whether it has text, and in no field of it are enough tokens known.
+
+    Any text has a few: that of its length, its signs, and those whose hash is another's too.
+    """
+    has_text = False
+    for position in range(field_count(features)):
+        field = scratch.fields[position]
+        is_read = max(field[SLOT], scratch.base_fields[position, SLOT]) != UNKNOWN
+        if field[KIND] != TEXT or not is_read:
             continue
-        tokens = scratch.fields[position, STOP] - scratch.fields[position, START]
-        if tokens > longest:  # so this is the field's first row, of shared evidence
-            longest, is_known = tokens, False
-            for evidence in scratch.evidence[row]:
-                is_known |= evidence != 0
-    return not is_known
+        has_text, missing = True, 2 + (field[STOP] - field[START]) // _ONE_KNOWN_IN
+        for at in range(field[START], field[STOP]):
+            token = signed(features[at])
+            missing -= _is_known(scorer.base, token) or _is_known(scorer.own, token)
+            if missing == 0:
+                return False
+    return has_text
 
 
 @inner
@@ -71,7 +87,7 @@ def _likeliest(p: Floats) -> int:
 
 
 @inner
-def _is_unfamiliar(scorer: Scorer, scratch: Scratch, p: Floats) -> bool:
+def _is_unfamiliar(scorer: Scorer, scratch: Scratch, features: Words, p: Floats) -> bool:
     """Whether it lies far from the lessons or, where none are searched, has strange words."""
     query, shelf = scratch.query, scorer.base.shelf
     for search in range(query.used[SEARCHES]):
@@ -83,12 +99,18 @@ def _is_unfamiliar(scorer: Scorer, scratch: Scratch, p: Floats) -> bool:
             else familiarity.is_out_of_reach(shelf, space, neighbours, _likeliest(p))
         ):
             return True
-    return bool(query.used[SEARCHES] == 0 and _knows_no_token(scratch))
+    return bool(query.used[SEARCHES] == 0 and _has_strange_words(scorer, scratch, features))
 
 
 @inner
 def decide(
-    scorer: Scorer, scratch: Scratch, fingerprint: int, is_text: bool, junk: int, p: Floats
+    scorer: Scorer,
+    scratch: Scratch,
+    features: Words,
+    fingerprint: int,
+    is_text: bool,
+    junk: int,
+    p: Floats,
 ) -> int:
     """Write the probabilities, and return what is lacking, for an event with a known field.
 
@@ -121,6 +143,7 @@ def decide(
     lacking = signed(ENOUGH)
     if is_text:
         lacking = doubt.lacking(scratch.scores, scratch.lessons, scorer.base.lessons, junk)
-    if version > 2 and lacking == ENOUGH and not is_lone and _is_unfamiliar(scorer, scratch, p):
+    is_judged = version > 2 and lacking == ENOUGH and not is_lone
+    if is_judged and _is_unfamiliar(scorer, scratch, features, p):
         return signed(UNFAMILIAR)
     return lacking

@@ -12,8 +12,8 @@ from streamnb.core.verdicts import verdict_of
 from streamnb.decoding import decode_all
 from streamnb.errors import Rejected
 from streamnb.events import Event, Explanation
-from streamnb.log.verdict import decode_verdict
-from streamnb.models.protocol import ENOUGH, UNFAMILIAR, Run, Terms
+from streamnb.log.verdict import Verdict, decode_verdict
+from streamnb.models.protocol import ENOUGH, Run, Terms
 from streamnb.runtime import words
 from streamnb.runtime.operations.common import Slices, history_of, iso, lesson_of, model_named
 from streamnb.runtime.operations.subjects import described, past_verdicts, with_subjects
@@ -258,9 +258,14 @@ def _verdict(worker: Worker, model: str, version: int | None, score: Run | None)
     policy = worker.rules.of(model).policy
     score = score or Run([], [[]], [0], [ENOUGH], [b""])
     verdict = verdict_of(policy, version, score, worker.fold.models.get(model))
-    facts = {"version": version, "label": verdict.label, "status": verdict.status}
-    unfamiliar = {"unfamiliar": True} if score.lacking[0] == UNFAMILIAR else {}
-    return facts | {"probabilities": verdict.probabilities} | unfamiliar
+    return _facts_of(verdict)
+
+
+def _facts_of(verdict: Verdict) -> dict[str, Any]:
+    facts = {"version": verdict.version, "label": verdict.label, "status": verdict.status}
+    marks = {"audit": verdict.audit, "unfamiliar": verdict.unfamiliar, "rule": verdict.rule}
+    given = {key: mark for key, mark in marks.items() if mark}
+    return facts | {"probabilities": verdict.probabilities} | given
 
 
 def _as_given(
@@ -276,9 +281,7 @@ def _as_given(
         support = 2**31 if verdict.support is None else verdict.support
         score = Run(list(p), [list(p.values())], [support], [ENOUGH], [b""])
         return _verdict(worker, model, verdict.version, score)
-    marks = {"audit": verdict.audit, "rule": verdict.rule}
-    facts = {"version": verdict.version, "label": verdict.label, "status": verdict.status}
-    return facts | {"probabilities": p} | {key: mark for key, mark in marks.items() if mark}
+    return _facts_of(verdict)
 
 
 def _as_kept(verdict: PastVerdict) -> dict[str, Any]:
