@@ -68,20 +68,6 @@ def _count_bits(_: Any, bits: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-def _reinterpret(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
-
-
-def _as_bits(_: Any, value: Any) -> Any:
-    return types.int64(types.float64), _reinterpret
-
-
-def _as_float(_: Any, bits: Any) -> Any:
-    return types.float64(types.int64), _reinterpret
-
-
-as_bits: Any = intrinsic(_as_bits)
-as_float: Any = intrinsic(_as_float)
 prefetch: Any = intrinsic(_prefetch)
 bits_below: Any = intrinsic(_bits_below)
 bits_equal: Any = intrinsic(_bits_equal)

@@ -79,9 +79,8 @@ def add_token(cells: Ints, entry: int, size: int, rates: Floats, rows: Floats) -
         for at in range(size):
             label, count = cell_of(cells, entry, at)
             share = count * rates[label] * inverse
-            fourth = (share * share) * (share * share)  # much faster than **
             rows[0, label] += strength * share
-            rows[1, label] += strength * ((fourth * fourth) * (fourth * fourth))
+            rows[1, label] += strength * two_classes.sixteenth_power(share)
 
 
 @inner

@@ -6,9 +6,10 @@ sums are of integers, and so the result is the same however many tokens an instr
 
 import math
 
+import numpy as np
+
 from streamnb.jit import Floats, Ints, inner, signed
 from streamnb.models.counts import count_for
-from streamnb.models.intrinsics import as_bits, as_float
 
 _OFFSET = 4096.0  # from here to its double, floats lie one _STEP apart
 _STEP = 2.0**-40
@@ -27,8 +28,8 @@ def add_tokens(firsts: Ints, seconds: Ints, rates: Floats, rows: Floats) -> None
         strength, inverse = _log(1 + (a + b)), 1 / (a + b + 1e-300)
         shared_a += _steps(strength * (a * inverse))
         shared_b += _steps(strength * (b * inverse))
-        exclusive_a += _steps(strength * _sixteenth_power(a * inverse))
-        exclusive_b += _steps(strength * _sixteenth_power(b * inverse))
+        exclusive_a += _steps(strength * sixteenth_power(a * inverse))
+        exclusive_b += _steps(strength * sixteenth_power(b * inverse))
     rows[0, 0] += shared_a * _STEP
     rows[0, 1] += shared_b * _STEP
     rows[1, 0] += exclusive_a * _STEP
@@ -36,13 +37,19 @@ def add_tokens(firsts: Ints, seconds: Ints, rates: Floats, rows: Floats) -> None
 
 
 @inner
-def _steps(value: float) -> int:
-    """round(value / _STEP), for a value from 0 to _OFFSET."""
-    return signed(as_bits(value + _OFFSET) - as_bits(_OFFSET))
+def _bits(value: float) -> int:
+    return signed(np.float64(value).view(np.int64))
 
 
 @inner
-def _sixteenth_power(value: float) -> float:
+def _steps(value: float) -> int:
+    """round(value / _STEP), for a value from 0 to _OFFSET."""
+    return _bits(value + _OFFSET) - _bits(_OFFSET)
+
+
+@inner
+def sixteenth_power(value: float) -> float:
+    """Much faster than **."""
     fourth = (value * value) * (value * value)
     return (fourth * fourth) * (fourth * fourth)
 
@@ -50,8 +57,8 @@ def _sixteenth_power(value: float) -> float:
 @inner
 def _log(value: float) -> float:
     """Within a _STEP. For value = m * 2**e with m near 1, log(m) = 2 artanh((m - 1) / (m + 1))."""
-    exponent = (as_bits(value) - as_bits(_ROOT_OF_HALF)) >> _MANTISSA_BITS
-    near_one = as_float(as_bits(value) - (exponent << _MANTISSA_BITS))
+    exponent = (_bits(value) - _bits(_ROOT_OF_HALF)) >> _MANTISSA_BITS
+    near_one = np.int64(_bits(value) - (exponent << _MANTISSA_BITS)).view(np.float64)
     x = (near_one - 1) / (near_one + 1)
     y = x * x
     series = 1 + y * (1 / 3 + y * (1 / 5 + y * (1 / 7 + y * (1 / 9 + y * (1 / 11 + y * (1 / 13))))))

@@ -72,7 +72,8 @@ def _has_strange_words(scorer: Scorer, scratch: Scratch, features: Words) -> boo
         has_text, missing = True, 2 + (field[STOP] - field[START]) // _ONE_KNOWN_IN
         for at in range(field[START], field[STOP]):
             token = signed(features[at])
-            missing -= _is_known(scorer.base, token) or _is_known(scorer.own, token)
+            if _is_known(scorer.base, token) or (scorer.is_layer and _is_known(scorer.own, token)):
+                missing -= 1
             if missing == 0:
                 return False
     return has_text
