@@ -177,7 +177,7 @@ def find_all(counts: Counts, keys: Ints, homes: Ints) -> None:
     for at in range(len(keys)):
         _ask_for(index, homes[np.uint64(min(at + _AHEAD, len(keys) - 1))])
         keys[at] = entry = index[np.uint64(_search(index, keys[at], homes[at]))]
-        prefetch(cells, entry & _PLACE & _run_mask(entry))
+        prefetch(cells, _run_place(entry))
 
 
 @inner
@@ -193,14 +193,25 @@ def _run_mask(entry: int) -> int:
 
 
 @inner
-def both_cells(cells: Ints, entry: int) -> tuple[int, int]:
-    """In a table of two classes. They may be empty."""
-    in_run = _run_mask(entry) & -signed(entry != 0)
-    first, second = entry & (_ALONE - 1) & ~in_run, signed(0)
+def _run_place(entry: int) -> int:
+    """0 if it has no run."""
+    return entry & _PLACE & _run_mask(entry)
+
+
+@inner
+def both_cells(cells: Ints, entries: Ints, firsts: Ints, seconds: Ints) -> None:
+    """Write each entry's two cells, in a table of two classes. They may be empty.
+
+    In a single loop the compiler would branch on the kind of entry, which cannot be foreseen.
+    """
     if len(cells) > 1:
-        place = entry & _PLACE & in_run
-        first, second = first | cells[place] & in_run, cells[place + 1] & in_run
-    return first, second
+        for at in range(len(entries)):
+            place = _run_place(entries[at])
+            firsts[at], seconds[at] = cells[np.uint64(place)], cells[np.uint64(place + 1)]
+    for at in range(len(entries)):
+        in_run = _run_mask(entries[at]) & -signed(entries[at] != 0)
+        firsts[at] = firsts[at] & in_run | entries[at] & (_ALONE - 1) & ~in_run
+        seconds[at] &= in_run
 
 
 @inner

@@ -55,7 +55,7 @@ def _bits_equal(_: Any, array: Any, start: Any, shift: Any, value: Any) -> Any:
         word = ir.IntType(64)
         values = _load(context, builder, signature, arguments, ir.VectorType(word, PROBES))
         shifts, wanted = (_repeated(builder, each, PROBES) for each in arguments[2:])
-        equal = builder.icmp_signed("==", builder.ashr(values, shifts), wanted)
+        equal = builder.icmp_signed("==", builder.lshr(values, shifts), wanted)
         return builder.zext(builder.bitcast(equal, ir.IntType(PROBES)), word)
 
     return types.int64(array, types.int64, types.int64, types.int64), generate

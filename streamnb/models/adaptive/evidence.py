@@ -61,8 +61,9 @@ def _tables(scorer: Scorer, scratch: Scratch) -> Tables:
     own, base = scorer.own, scorer.base
     layer = Layer(own.counts, own.spaces, own.class_weights, scorer.columns)
     in_vectors = base.rules.version > 2 and len(scratch.rates) == 2
-    working = scratch.rates, scratch.cells, scratch.lookups, scratch.overlaps, in_vectors
-    return Tables(base.counts, base.spaces, base.class_weights.sum() + 1, layer, *working)
+    working = scratch.rates, scratch.cells, scratch.lookups, scratch.terms, scratch.overlaps
+    weight = base.class_weights.sum() + 1
+    return Tables(base.counts, base.spaces, weight, layer, *working, in_vectors)
 
 
 @inner

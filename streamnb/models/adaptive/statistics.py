@@ -65,7 +65,8 @@ class Scratch(NamedTuple):
     base_fields: Ints  # and as the base does
     pairs: Words  # the tokens of the value pairs
     keys: Ints
-    lookups: Ints  # (2, AT_ONCE) see tokens.py
+    lookups: Ints  # (3, AT_ONCE) see tokens.py
+    terms: Floats  # (3, AT_ONCE) see two_classes.py
     evidence: Floats  # (rows, K)
     rows: Ints  # (rows, 2) the combiner's INPUT, and the OWNER
     weights: Floats  # (rows)
@@ -91,7 +92,8 @@ def new_scratch(classes: int, fields: int, words: int) -> Scratch:
         base_fields=np.zeros((fields, COLUMNS), np.int64),
         pairs=np.zeros(REACH * fields, np.uint32),
         keys=np.zeros(words + REACH * fields, np.int64),
-        lookups=np.zeros((2, AT_ONCE), np.int64),
+        lookups=np.zeros((3, AT_ONCE), np.int64),
+        terms=np.zeros((3, AT_ONCE)),
         evidence=np.zeros((rows, classes)),
         rows=np.zeros((rows, 2), np.int64),
         weights=np.zeros(rows),

@@ -32,6 +32,7 @@ class Tables(NamedTuple):
     rates: Floats
     cells: Ints
     lookups: Ints
+    terms: Floats
     overlaps: Floats
     in_vectors: bool  # by two_classes.py, whose last bits differ, and so only from version 3 on
 
@@ -123,22 +124,26 @@ def token_evidence(tables: Tables, kind: int, tokens: Words, rows: Floats) -> No
             entries[at] = key_of(signed(some[at]), kind, tables.spaces)
         find_all(tables.counts, entries, spare)
         if tables.in_vectors:
-            _into_cells(tables, kind, some, entries, spare)
-            two_classes.add_tokens(entries, spare, tables.rates, rows)
+            firsts, seconds = spare, tables.lookups[2][: len(some)]
+            both_cells(tables.counts.cells, entries, firsts, seconds)
+            _join_layer(tables, kind, some, entries, firsts, seconds)
+            two_classes.add_tokens(firsts, seconds, tables.rates, tables.terms, rows)
         else:
             _add_each(tables, kind, some, entries, rows)
 
 
 @inner
-def _into_cells(tables: Tables, kind: int, tokens: Words, entries: Ints, seconds: Ints) -> None:
-    """Replace each token's entry with its first cell, and write its second."""
+def _join_layer(
+    tables: Tables, kind: int, tokens: Words, entries: Ints, firsts: Ints, seconds: Ints
+) -> None:
+    """Replace the two cells of each token that a layer has too."""
+    if len(tables.layer.columns) == 0:
+        return
     for at in range(len(tokens)):
-        entry, own = entries[at], layer_entry(tables, signed(tokens[at]), kind)
+        own = layer_entry(tables, signed(tokens[at]), kind)
         if own != 0:
-            join_cells(tables, entry, own)
-            entries[at], seconds[at] = tables.cells[0], tables.cells[1]
-        else:
-            entries[at], seconds[at] = both_cells(tables.counts.cells, entry)
+            join_cells(tables, entries[at], own)
+            firsts[at], seconds[at] = tables.cells[0], tables.cells[1]
 
 
 @inner

@@ -1,7 +1,8 @@
 """`tokens.add_token` for many tokens at once, where there are two classes, as in a spam filter.
 
-Its loop has no branch, no call and no sum of floats, so it compiles to vector instructions. The
-sums are of integers, and so the result is the same however many tokens an instruction takes.
+Its loops have no branch, no call and no sum of floats, so they compile to vector instructions. The
+sums are of integers, and so the result is the same however many tokens an instruction takes. The
+loops are short, so that the processor can work on several rounds of one at a time.
 """
 
 import math
@@ -18,18 +19,21 @@ _ROOT_OF_HALF, _LOG_2 = math.sqrt(0.5), math.log(2)
 
 
 @inner
-def add_tokens(firsts: Ints, seconds: Ints, rates: Floats, rows: Floats) -> None:
-    """Each token has a first and a second cell, which may be empty."""
-    rate_a, rate_b = rates[0], rates[1]
+def add_tokens(firsts: Ints, seconds: Ints, rates: Floats, spare: Floats, rows: Floats) -> None:
+    """Each token has a first and a second cell, which may be empty. `spare` has three rows."""
+    a, b, strengths, rate_a, rate_b = spare[0], spare[1], spare[2], rates[0], rates[1]
+    for at in range(len(firsts)):
+        a[at] = (count_for(firsts[at], signed(0)) + count_for(seconds[at], signed(0))) * rate_a
+        b[at] = (count_for(firsts[at], signed(1)) + count_for(seconds[at], signed(1))) * rate_b
+    for at in range(len(firsts)):
+        strengths[at] = _log(1 + (a[at] + b[at]))
     shared_a = shared_b = exclusive_a = exclusive_b = signed(0)
     for at in range(len(firsts)):
-        a = (count_for(firsts[at], signed(0)) + count_for(seconds[at], signed(0))) * rate_a
-        b = (count_for(firsts[at], signed(1)) + count_for(seconds[at], signed(1))) * rate_b
-        strength, inverse = _log(1 + (a + b)), 1 / (a + b + 1e-300)
-        shared_a += _steps(strength * (a * inverse))
-        shared_b += _steps(strength * (b * inverse))
-        exclusive_a += _steps(strength * sixteenth_power(a * inverse))
-        exclusive_b += _steps(strength * sixteenth_power(b * inverse))
+        strength, inverse = strengths[at], 1 / (a[at] + b[at] + 1e-300)
+        shared_a += _steps(strength * (a[at] * inverse))
+        shared_b += _steps(strength * (b[at] * inverse))
+        exclusive_a += _steps(strength * sixteenth_power(a[at] * inverse))
+        exclusive_b += _steps(strength * sixteenth_power(b[at] * inverse))
     rows[0, 0] += shared_a * _STEP
     rows[0, 1] += shared_b * _STEP
     rows[1, 0] += exclusive_a * _STEP
