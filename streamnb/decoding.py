@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 from msgspec import MsgspecError, json
 from msgspec.structs import asdict
+from pybase64 import b64decode
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
 
@@ -75,7 +76,7 @@ def decode_all(
     payloads: Sequence[Payload], limits: Limits
 ) -> tuple[list[Event], dict[int, Rejected]]:
     """The events, with NO_EVENT in the rows that are rejected."""
-    events, rejected = _short_and_usual(payloads, limits), {}
+    events, rejected = _small_and_usual(payloads, limits), {}
     if events is not None:
         for row, event in enumerate(events):
             try:
@@ -110,21 +111,33 @@ def _parse(payload: bytes) -> Event:
     return usual[0] if usual else validated(payload)
 
 
-def _short_and_usual(payloads: Sequence[Any], limits: Limits) -> list[Event] | None:
-    """Most batches can be parsed at once, and their events are too short to pass any limit."""
-    short = min(limits.event_bytes, limits.event_values, limits.fields)
-    if set(map(type, payloads)) == {bytes} and max(map(len, payloads)) <= short:
-        return _usual(payloads)
-    return None
+def _small_and_usual(payloads: Sequence[Any], limits: Limits) -> list[Event] | None:
+    """Most batches can be parsed at once, and only their long events could pass a limit."""
+    if set(map(type, payloads)) != {bytes}:
+        return None
+    longest = max(map(len, payloads))
+    try:
+        if longest > (short := min(limits.event_bytes, limits.event_values)):
+            for payload in [payload for payload in payloads if len(payload) > short]:
+                check_size(payload, limits)
+        events = _usual(payloads)
+        if events and longest > limits.fields:
+            for event in [event for event in events if event.features or event.text]:
+                _check_field_count(event, limits.fields)
+    except Rejected:
+        return None
+    return events
 
 
 def _usual(payloads: Sequence[bytes]) -> list[Event] | None:
     """msgspec reads the usual events at an eighth of the cost. The schema judges all the others."""
-    joined = b"".join(payloads)
-    if _BACKSLASH in joined and _NUL in joined:
+    if any(_NUL in payload for payload in payloads if _BACKSLASH in payload):
         return None
     try:
         events = list(map(_parse_usual, payloads))
+        for event in events:
+            if event.mail_base64 is not None:
+                event.mail_base64 = b64decode(event.mail_base64, validate=True)
     except (MsgspecError, ValueError, RecursionError):
         return None
     if tables := [event.features for event in events if event.features]:

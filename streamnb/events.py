@@ -18,8 +18,10 @@ _Whole = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 _Number = Annotated[float, Meta(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
 if TYPE_CHECKING:
     Value = float | str | bool | list[float] | list[str] | None
-else:  # msgspec cannot tell two kinds of list apart
+    _Base64 = bytes
+else:  # what msgspec reads. It cannot tell two kinds of list apart, and is slow at base64.
     Value = _Number | str | bool | list[_Number] | None
+    _Base64 = str
 
 
 class Event(Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
@@ -32,7 +34,7 @@ class Event(Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
     model: _Name = "default"
     text: str | dict[_Name, str | None] | None = None
     mail: str | None = None
-    mail_base64: bytes | None = None
+    mail_base64: _Base64 | None = None  # decoded
     features: dict[str, Value] | None = None  # msgspec reuses only keys that are unconstrained
     label: _Name | bool | _Whole | None = None
     source: _Name = "default"

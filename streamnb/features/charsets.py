@@ -71,6 +71,11 @@ def from_base64(data: bytes) -> bytes:
         return binascii.a2b_base64(data + b"A==")[:-1]
 
 
+def is_encoded(header: str) -> bool:
+    """Whether `header_text` has anything to do."""
+    return "=?" in header or "\x1b" in header or not header.isascii()
+
+
 def header_text(value: str, charset: str) -> str:
     """A header is UTF-8 (RFC 6532). With other bytes, or ISO 2022's shifts, it is in `charset`."""
     if "\x1b" in value or _SURROGATE.search(value):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamnb.features.names import lower
+from streamnb.features.names import hashed, lower, slot_of, table_of
 from streamnb.features.phrases import FIRST_ON_A_LINE
 from streamnb.features.searching import Bytes, line_end
 from streamnb.jit import Ints, direct, inner, kernel, signed
@@ -12,21 +12,18 @@ UNMARKED = 0
 
 _MOST_LINES = 300
 _INDENT = 8
-_NEWLINE, _SPACE, _TAB, _TILDE = b"\n \t~"
+_BEGUN, _WHOLE = 1, 2
+_NEWLINE, _SPACE, _TAB = b"\n \t"
 _QUOTE_MARK, _SIGNATURE_MARK = ord(QUOTE_MARK), ord(SIGNATURE_MARK)
 
 
-def _starts() -> Bytes:
-    """Whether a line may start with two ASCII characters and a third, which counts modulo 32."""
-    table = np.zeros((128, 128, 32), np.uint8)
-    table[list(b"-#*_?")] = 1  # the last stands for the letters of other scripts
-    table[ord("2"), ord("0")] = 1  # a year
+def _starts() -> Ints:
+    """How such a line may start, and each beginning of that. A `?` is any character past ASCII."""
+    starts = {"-", "#", "*", "_", "?", "20"}  # the last is of a year
     for phrase in FIRST_ON_A_LINE:
-        first, *rest = map(ord, phrase[0].upper() + phrase[1:3].lower())
-        if first < 128:
-            second = rest[0] if rest[0] < 128 else 0
-            table[first, second, rest[1] % 32 if rest[1:] else slice(None)] = 1
-    return table
+        starts.add(phrase.encode("ascii", "replace").capitalize().decode())
+    beginnings = {start[:length]: _BEGUN for start in starts for length in range(1, len(start))}
+    return table_of(beginnings | dict.fromkeys(starts, _WHOLE))
 
 
 _STARTS = _starts()
@@ -38,7 +35,7 @@ def notable_lines(text: str) -> list[list[int]]:
     A row is a run of lines that bear the same mark, or an UNMARKED line that starts like a phrase.
     """
     rows = np.empty((_MOST_LINES, 3), np.int64)
-    characters = np.frombuffer(text.encode("latin-1", "replace"), np.uint8)  # a byte for each
+    characters = np.frombuffer(text.encode("ascii", "replace"), np.uint8)  # a byte for each
     found: list[list[int]] = rows[: _find(characters, _STARTS, rows)].tolist()
     return found
 
@@ -48,24 +45,28 @@ def _at(text: Bytes, at: int) -> int:
     return signed(text[np.uint64(at)]) if at < len(text) else _NEWLINE
 
 
+@inner
+def _is_start(text: Bytes, at: int, starts: Ints) -> bool:
+    state = _at(text, at)
+    while starts[slot_of(starts, state), 1] == _BEGUN:
+        at += 1
+        state = hashed(state, lower(_at(text, at)))
+    return bool(starts[slot_of(starts, state), 1] == _WHOLE)
+
+
 @direct
 @kernel
-def _find(text: Bytes, starts: Bytes, rows: Ints) -> int:
+def _find(text: Bytes, starts: Ints, rows: Ints) -> int:
     end = count = signed(0)
     while end < len(text) and count < len(rows):
         start, at = end, end + 1
         while at <= start + _INDENT and _at(text, at) in (_SPACE, _TAB):
             at += 1
-        end = line_end(text, at)
-        first, second = _at(text, at), lower(_at(text, at + 1))
+        end, first = line_end(text, at), _at(text, at)
         mark = first if first in (_QUOTE_MARK, _SIGNATURE_MARK) else UNMARKED
         if mark and count and rows[count - 1, 1] == start and rows[count - 1, 2] == mark:
             rows[count - 1, 1] = end
-        elif (
-            mark
-            or first > _TILDE
-            or starts[first, second if second <= _TILDE else 0, _at(text, at + 2) % 32]
-        ):
+        elif mark or _is_start(text, at, starts):
             rows[count, 0], rows[count, 1], rows[count, 2] = start, end, mark
             count += 1
     return count

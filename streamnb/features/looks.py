@@ -69,10 +69,11 @@ _PROPERTIES = {
 
 def looks_of(tags: Sequence[str], sheet: str) -> tuple[bytes, int]:
     """Their rows, and the page's background. A tag is its name, and lines of `attribute=value`."""
-    if not sheet:
-        return b"".join(map(_look, tags)), WHITE
-    rules, background = _rules(sheet)
-    return b"".join([_look(tag, _applied(tag, rules)) for tag in tags]), background
+    rules, background = _rules(sheet) if sheet else ({}, WHITE)
+    if not rules:
+        return b"".join(map(_look, tags)), background
+    applied = [(tag, _applied(tag, rules)) for tag in tags]
+    return b"".join([_look(tag, own) if own else _look(tag) for tag, own in applied]), background
 
 
 def _applied(tag: str, rules: Mapping[str, Style]) -> Declarations:
@@ -113,20 +114,25 @@ def _declarations(text: str) -> Style:
 @lru_cache(maxsize=4096)
 def _look(tag: str, rules: Declarations = ()) -> bytes:
     name, *lines = tag.split("\n")
-    kind, name = CLOSES * name.startswith("/"), name.removeprefix("/")
-    style = {} if kind else _style(name, lines, rules)
-    display = style.get("display", "block" if _BLOCKS.fullmatch(name) else "inline")
-    kind |= BREAKS * (display not in ("inline", "none", "contents"))
-    kind |= EMPTY * bool(_EMPTY.fullmatch(name)) | ENDS_SIBLING * bool(
-        _ENDS_SIBLING.fullmatch(name)
-    )
-    hides, shows = _hiding(style) if style else (0, 0)
+    closes, name = name.startswith("/"), name.removeprefix("/")
+    style = {} if closes else _style(name, lines, rules)
+    element, kind, display = _element(name)
+    kind |= CLOSES * closes
+    kind |= BREAKS * (style.get("display", display) not in ("inline", "none", "contents"))
+    hides, shows = (0, 0) if style.keys() <= {"color", "background"} else _hiding(style)
     hides |= CODE * (name in ("style", "script"))
     hides |= QUOTES * bool(_QUOTES.match(tag)) | SIGNS * bool(_SIGNS.search(tag))
     colour, background = _colour(style.get("color")), _colour(style.get("background"))
     background = INHERITED if background == TRANSPARENT else background
-    element = zlib.crc32(name.encode()) % ELEMENTS
     return _ROW.pack(kind, element, hides, shows, colour, background)
+
+
+@lru_cache(maxsize=256)
+def _element(name: str) -> tuple[int, int, str]:
+    """Its ELEMENT, its KIND, and how it is displayed unless a style says otherwise."""
+    kind = EMPTY if _EMPTY.fullmatch(name) else ENDS_SIBLING if _ENDS_SIBLING.fullmatch(name) else 0
+    display = "block" if _BLOCKS.fullmatch(name) else "inline"
+    return zlib.crc32(name.encode()) % ELEMENTS, kind, display
 
 
 def _style(name: str, lines: list[str], rules: Declarations) -> Style:
@@ -164,11 +170,13 @@ def _hiding(style: Style) -> tuple[int, int]:
     return hides, shows
 
 
+@lru_cache(maxsize=512)
 def _is_low(name: str, value: str) -> bool:
     length = _LENGTH.search(value)
     return length is not None and float(length[1]) * _PIXELS.get(length[2], 1) < _LEAST[name]
 
 
+@lru_cache(maxsize=512)
 def _colour(value: str | None) -> int:
     if not value or value in ("inherit", "currentcolor", "none"):
         return INHERITED

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from streamnb.features import marks, mime, quotes
 from streamnb.features.blobs import without_blobs
-from streamnb.features.charsets import decode, header_text
+from streamnb.features.charsets import decode, header_text, is_encoded
 from streamnb.features.headers import RECEIVED, SENDER, SUBJECT
 from streamnb.features.markup import PADDING, read_html
 from streamnb.features.sender import Sender, sender_of
@@ -22,7 +22,7 @@ _LOOKS = 4000
 _URLS_OF_A_PART = 500
 _VALUE_CHARACTERS = 32_000  # of a header, before it is decoded
 _LEAST_SHARE = 80  # characters
-_GROUP_MESSAGES, _GROUP_BYTES = 32, 256 * 1024  # that are read together
+_GROUP_MESSAGES, _GROUP_BYTES = 64, 512 * 1024  # that are read together
 
 HEADER_FIELDS = ("sender", "recipients", "received", "headers")
 PROSE_FIELDS = ("subject", "body")
@@ -31,9 +31,9 @@ _HEADERS, _BODY = FIELDS.index("headers"), FIELDS.index("body")
 
 _CHECK = re.compile(r"^(?:authentication-results|received-spf):.*\n?", re.IGNORECASE | re.MULTILINE)
 _META_CHARSET = re.compile(rb"<(?i:meta\s[^<>]{0,200}?%b)" % mime.CHARSET.pattern.encode())
-_ENCODED = re.compile(r"=\?|[^\0-\x1a\x1c-~]")
 _META_BYTES = 4096
-_URL = re.compile(r"://([^\s\"'<>]{1,200})")
+_BLANK = r"\t-\r\x1c- \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"  # \s, but faster
+_URL = re.compile(rf"://([^{_BLANK}\"'<>]{{1,200}})")
 _NO_LETTER = r"\W_\u115f\u1160\u3164\uffa0"  # the last are Hangul's blanks
 _STRETCH = f"[^{_NO_LETTER}].{{0,{PADDING}}}"
 _WORDS = re.compile(f"{_STRETCH}(?:[{_NO_LETTER}]{{0,{PADDING}}}+{_STRETCH}){{0,20}}+", re.DOTALL)
@@ -95,7 +95,7 @@ class _Draft:
     def find_urls(self) -> None:
         self._urls: list[str] = []
         for text in self._texts.values():
-            self._urls += _URL.split(text, _URLS_OF_A_PART)[1::2]
+            self._urls += _URL.findall(text)[:_URLS_OF_A_PART]
 
     def render_html(self) -> None:
         self._markup: list[str] = []
@@ -168,11 +168,11 @@ def _header_fields(parts: list[mime.Part], sender: Sender, charset: str) -> list
 
 
 def _decoded(lines: str, charset: str, has_names: bool) -> str:
-    if not _ENCODED.search(lines):
+    if not is_encoded(lines):
         return lines
     decoded = []
     for line in lines.split("\n"):
-        if _ENCODED.search(line):
+        if is_encoded(line):
             at = line.index(":") + 1 if has_names else 0
             line = line[:at] + header_text(line[at:_VALUE_CHARACTERS], charset)
         decoded.append(line)

@@ -76,6 +76,7 @@ FILLERS = _listed(
 )
 
 FIRST_ON_A_LINE = (
-    *(*ON, *FROM, *FORWARDED, *CLOSINGS, *APPS),
-    *(*NOTICE_HEADINGS, *NOTICES, *NOTICE_STARTS),
+    *(word + " " for word in ON),
+    *(word + after for word in FROM for after in " :："),
+    *(*FORWARDED, *CLOSINGS, *APPS, *NOTICE_HEADINGS, *NOTICES, *NOTICE_STARTS),
 )

@@ -5,6 +5,7 @@ scoring a whole message. Here a kernel picks the few lines that a pattern then h
 """
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from streamnb.features import phrases
@@ -19,15 +20,19 @@ _SHORT = 400  # characters of a new text that anything beside it can drown
 _FEWEST_LETTERS = 8  # of a text that says something of its own
 
 
-def _any(listed: list[str], flags: str = "i") -> str:
-    return f"(?{flags}:{'|'.join(map(re.escape, listed))})"
+def _exactly(listed: list[str]) -> str:
+    return f"(?:{'|'.join(map(re.escape, listed))})"
+
+
+def _any(listed: list[str], first: Callable[[str], str] = lambda c: c + c.upper()) -> str:
+    """In any case. A set for the `first` letter is tried many times as fast as a flag for it."""
+    spelled = (f"[{first(phrase[0])}](?i:{re.escape(phrase[1:])})" for phrase in listed)
+    return f"(?:{'|'.join(spelled)})"
 
 
 def _opening(listed: list[str]) -> str:
-    """With a capital, which is tried many times as fast as a letter of either case."""
-    return (
-        f"(?:{'|'.join(f'{phrase[0].upper()}(?i:{re.escape(phrase[1:])})' for phrase in listed)})"
-    )
+    """With a capital."""
+    return _any(listed, first=str.upper)
 
 
 _END = r"[ \t\r]*+(?=\n|\Z)"
@@ -36,13 +41,13 @@ _FORWARD = (
 )
 _RULE = rf"[-#]{{2,40}}+ ?{_any(phrases.ORIGINAL)} ?[-#]{{2}}"
 _HEADER_BLOCK = (
-    rf"(?:_{{10,}}+\s{{1,9}}+)?\*?{_any(phrases.FROM, '')} ?[:：].{{1,300}}+\n(?:.{{0,200}}+\n)??"
+    rf"(?:_{{10,}}+\s{{1,9}}+)?\*?{_exactly(phrases.FROM)} ?[:：].{{1,300}}+\n(?:.{{0,200}}+\n)??"
     rf"[ \t*]{{0,9}}+{_any(phrases.AFTER_FROM)} ?[:：]"
 )
 _ON_WROTE = (
-    rf"(?:-{{3,5}} )?(?:{_any(phrases.ON, '')} |在|\d{{4}})(?=.{{0,200}}?(?:\d|@|day\b))"
+    rf"(?:-{{3,5}} )?(?:{_exactly(phrases.ON)} |在|\d{{4}})(?=.{{0,200}}?(?:\d|@|day\b))"
     rf"(?:.{{0,200}}+\n)??(?=.{{0,400}}+(?:(?<=[:：-])|(?<=[:：-]\s)))"
-    rf".{{0,200}}?{_any(phrases.WROTE, '')}(?:.{{0,200}}[:：]| -{{3,5}}){_END}"
+    rf".{{0,200}}?{_exactly(phrases.WROTE)}(?:.{{0,200}}[:：]| -{{3,5}}){_END}"
 )
 _NAME = r"(?![a-z])(?:[^\s?!]++ ?){1,6}+(?<!\w\w\w\.)"  # a few words that are no sentence
 _CLOSING_AND_NAME = rf"{_opening(phrases.CLOSINGS)}[,.!]?[ \t\r]*+\n\s*+{_NAME}{_END}"
@@ -54,12 +59,12 @@ _NOTICE = (
 _LANDMARK = re.compile(
     rf"\n[ \t]*+(?:(?P<forward>{_FORWARD})|(?P<rule>{_RULE})"
     rf"|(?P<thread>{_HEADER_BLOCK}|{_ON_WROTE})"
-    rf"|(?P<signature>(?:--|—|_{{2,3}}){_END}|{_any(phrases.APPS, '')}.{{0,50}}+{_END}"
+    rf"|(?P<signature>(?:--|—|_{{2,3}}){_END}|{_exactly(phrases.APPS)}.{{0,50}}+{_END}"
     rf"|{_CLOSING_AND_NAME}|{_NOTICE}))"
 )
 _MARKED_NEXT = re.compile(r".*+\s*+>")
-_ATTRIBUTION = re.compile(rf"{_any(phrases.WROTE, '')}|said|@")
-_DATED = re.compile(rf"\s*+{_any(phrases.ON, '')} .*\d")
+_ATTRIBUTION = re.compile(rf"{_exactly(phrases.WROTE)}|said|@")
+_DATED = re.compile(rf"\s*+{_exactly(phrases.ON)} .*\d")
 _MARKED_FORWARD = re.compile(rf"[\s>]{{0,20}}+{_FORWARD}")
 _FORWARD_SUBJECT = re.compile(rf"[\s\[]*+{_any(phrases.FORWARD_PREFIXES)} ?[:：]")
 _QUOTE_MARKS = re.compile(r"(?<=\n)[ \t]{0,8}+>[> ]*+")

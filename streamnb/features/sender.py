@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from streamnb.features.addresses import mailbox, organisation
 from streamnb.features.authentication import Result, own_results, passed_domains, proof_of
-from streamnb.features.charsets import header_text
+from streamnb.features.charsets import header_text, is_encoded
 from streamnb.features.headers import OTHERS, RECEIVED, SENDER, Head
 from streamnb.features.marks import read_header
 from streamnb.features.spelling import normalise
@@ -58,7 +58,7 @@ def sender_of(head: Head, charset: str = "") -> Sender:
 def _author(value: str, charset: str) -> tuple[str, str, str, str]:
     """Of a From header: the name, the address, its organisation, and the origin."""
     name, address = mailbox(value)
-    if "=?" in value or "\x1b" in value or not value.isascii():
+    if is_encoded(value):
         name, address = header_text(name, charset), header_text(address, charset)
     domain = organisation(address)
     return name, address, domain, address if _OPEN_TO_ALL.fullmatch(domain) else domain

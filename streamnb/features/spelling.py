@@ -15,6 +15,7 @@ INVISIBLE = (
 _INVISIBLE = re.compile("[{0}][{0}]*".format("".join(f"{a:c}-{b:c}" for a, b in INVISIBLE)))
 _NORMALISED_AT_ONCE = 1000  # characters: NFKC is quadratic in a run of combining marks
 _AROUND = 30  # characters on each side of a word
+_ASCII = bytes(range(128))
 
 _LATIN = r"A-Za-z\xc0-\xd6\xd8-\xf6\xf8-\u024f\u0259\u1e00-\u1eff"
 _CYRILLIC, _GREEK = r"\u0400-\u052f", r"\u037f\u0386\u0388-\u03ff\u1f00-\u1ffc"
@@ -42,19 +43,26 @@ _NOT_LATIN = re.compile(f"[{_CYRILLIC}{_GREEK}{_OTHER}{_SMALL_CAPITALS}]")
 
 
 def visible(text: str) -> str:
-    return text if text.isascii() else _INVISIBLE.sub("", text)
+    if text.isascii() or not _INVISIBLE.search(_beyond_ascii(text)):
+        return text
+    return _INVISIBLE.sub("", text)
 
 
 def normalise(text: str) -> str:
     """NFKC, case folded, without invisible characters, look-alikes as what they imitate."""
     if text.isascii() or (text := text.replace("\xa0", " ")).isascii():
         return text.lower()
-    if not _UNUSUAL.search(text):
+    if not _UNUSUAL.search(_beyond_ascii(text)):
         return text.casefold()
     text, step = visible(text), _NORMALISED_AT_ONCE
     pieces = [text[at : at + step] for at in range(0, len(text), step)]
     text = "".join([unicodedata.normalize("NFKC", piece) for piece in pieces])
     return (_unmasked(text) if _NOT_LATIN.search(text) else text).casefold()
+
+
+def _beyond_ascii(text: str) -> str:
+    """Most texts have few such characters, and this finds them faster than a pattern does."""
+    return text.encode(errors="ignore").translate(None, _ASCII).decode()
 
 
 class _Script:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from streamnb.jit import Ints, Words, direct, inner, kernel, signed
 from streamnb.models.protocol import ENOUGH, NOT_IN_FORCE, Run
 from streamnb.packing import LENGTH_BITS, TEXT, Field, fields_of, header_of, pack_header
 from streamnb.readings import APART, SPAM
@@ -22,7 +23,7 @@ T = TypeVar("T")
 _WEIGHT = 3  # a text is read in three ways, and a quote only for its words
 _LEAST_SHARE = 0.5  # of the tokens of the text beside it, for a quote to be scored
 _SUREST = 22.0  # log odds, past which no quote takes a verdict
-_LENGTH, _LENGTH_MASK = struct.Struct("<I"), (1 << LENGTH_BITS) - 1
+_LENGTH_MASK = (1 << LENGTH_BITS) - 1
 
 
 class _Quotes(NamedTuple):
@@ -97,11 +98,10 @@ def _log_odds(p: float) -> float:
 
 
 class _Layout(NamedTuple):
-    lists_start: int  # in the features
-    lists: int  # how many are to be found there
+    lists_start: int  # in the words of the features
     header: bytes  # of the quotes as texts
-    # For each text with quotes: the number of its list, and those of theirs with the flipped bits.
-    texts: dict[int, list[tuple[int, int]]]
+    # Rows of the number of a text's list, that of a list which is set apart, and its flipped bits.
+    pieces: Ints
 
 
 @lru_cache(maxsize=128)
@@ -109,32 +109,48 @@ def _layout(header: bytes) -> _Layout | None:
     numbers, categories = struct.unpack_from("<2I", header, 4)
     lists = fields_of(header)[numbers + categories :]
     numbered = {field: at for at, field in enumerate(lists) if field.kind == TEXT}
-    texts: dict[int, list[tuple[int, int]]] = {}
-    for field, at in numbered.items():
-        for suffix, flipped in APART.items():
-            if (apart := numbered.get(Field(TEXT, field.name + suffix))) is not None:
-                texts.setdefault(at, []).append((apart, flipped))
-    start = len(header) + 8 * numbers + 4 * categories
-    return (
-        _Layout(start, len(lists), pack_header([lists[at] for at in texts]), texts)
-        if texts
-        else None
-    )
+    pieces = [
+        (at, apart, flipped)
+        for field, at in numbered.items()
+        for suffix, flipped in APART.items()
+        if (apart := numbered.get(Field(TEXT, field.name + suffix))) is not None
+    ]
+    if not pieces:
+        return None
+    texts = list(dict.fromkeys(lists[at] for at, _, _ in pieces))
+    start = len(header) // 4 + 2 * numbers + categories
+    return _Layout(start, pack_header(texts), np.array(pieces))
 
 
 def _as_text(features: bytes, layout: _Layout) -> bytes | None:
-    words, spans, at = memoryview(features).cast("I"), [], layout.lists_start // 4
-    for _ in range(layout.lists):
-        length, at = words[at] & _LENGTH_MASK, at + 1
-        spans.append((length, 4 * at))
-        at += length
-    said = sum([spans[text][0] for text in layout.texts])
-    quoted = sum([spans[apart][0] for pieces in layout.texts.values() for apart, _ in pieces])
-    if quoted < _LEAST_SHARE * said:
-        return None
-    packed = [layout.header]
-    for pieces in layout.texts.values():
-        packed.append(_LENGTH.pack(sum([spans[apart][0] for apart, _ in pieces])))
-        for apart, flipped in pieces:
-            packed.append((np.frombuffer(features, np.uint32, *spans[apart]) ^ flipped).tobytes())
-    return b"".join(packed)
+    lists = np.frombuffer(features, np.uint32)[layout.lists_start :]
+    texts = np.empty(len(lists), np.uint32)
+    length = _write_texts(lists, layout.pieces, texts)
+    return layout.header + texts[:length].data if length else None
+
+
+@inner
+def _span_of(lists: Words, number: int) -> slice:
+    """Where a list's tokens are."""
+    at = signed(0)
+    for _ in range(number):
+        at += 1 + (signed(lists[at]) & _LENGTH_MASK)
+    return slice(at + 1, at + 1 + (signed(lists[at]) & _LENGTH_MASK))
+
+
+@direct
+@kernel
+def _write_texts(lists: Words, pieces: Ints, texts: Words) -> int:
+    """Write a list for each text with quotes. Returns their words, or 0 if the quotes are short."""
+    said = quoted = start = end = signed(0)
+    for row in range(len(pieces)):
+        text, apart, flipped = pieces[row, 0], pieces[row, 1], pieces[row, 2]
+        if row == 0 or text != pieces[row - 1, 0]:
+            said += len(lists[_span_of(lists, text)])
+            start, end = end, end + 1
+        tokens = lists[_span_of(lists, apart)]
+        for at in range(len(tokens)):
+            texts[end + at] = tokens[at] ^ flipped
+        quoted, end = quoted + len(tokens), end + len(tokens)
+        texts[start] = end - start - 1
+    return end if quoted >= _LEAST_SHARE * said else signed(0)

@@ -18,12 +18,16 @@ from streamnb.features.extract import Style, extract, terms
 from streamnb.features.identity import mail_id
 from streamnb.log.spec import ModelSpec
 from streamnb.models import registry
+from streamnb.readings import SPAM
 from streamnb.runtime.compiling import announced
 
 Arithmetic = tuple[str, int]  # a kind, and a version of it
 
 _WITHOUT_TEXT = Event(features={"number": 1.0, "category": "a", "tags": ["a"], "vector": [1.0, 0]})
-_MAIL = Event(mail="From: a@mail.example.org\nContent-Type: text/html\n\nwarm up")
+_MAIL = Event(
+    mail="From: a@mail.example.org\nContent-Type: text/html\n\n"
+    "a first answer<blockquote type=cite>a first question"
+)
 _warm: set[Arithmetic] = set()
 
 
@@ -71,12 +75,12 @@ def _use_model(arithmetic: Arithmetic, event: Event) -> None:
     style = Style.of(model.spec)
     [features] = extract([event], [style])
     contributions = model.run([features], ["a"]).contributions
-    model.run([features], ["b"])
+    model.run([features], [SPAM])
     model.explain(features, terms(event, style))
-    model.shares(features, ("a", "b"), ([features], ["a"], contributions))
+    model.shares(features, ("a", SPAM), ([features], ["a"], contributions))
     model.unlearn(features, "a", contributions[0])
     registry.load(*model.dump()).describe()
-    model.merge("b", "a")
+    model.merge(SPAM, "a")
     model.retire("a")
 
 

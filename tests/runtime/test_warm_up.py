@@ -9,7 +9,7 @@ import pytest
 from tests.support import ROOT, environment
 
 SCRIPT = """
-import json, sys
+import inspect, json, sys
 from pathlib import Path
 from numba.core.dispatcher import Dispatcher
 from streamnb.config.settings import Settings
@@ -20,6 +20,8 @@ from tests.streams import lessons
 def loaded():
     modules = [module for name, module in sys.modules.items() if name.startswith("streamnb")]
     values = [value for module in modules for value in vars(module).values()]
+    direct = [v for v in values if inspect.isfunction(v) and v.__module__ == "streamnb.jit"]
+    values += [cell.cell_contents for v in direct for cell in v.__closure__ or ()]
     kernels = [v for v in values if isinstance(v, Dispatcher) and v.stats.cache_path]
     return {f"{k.__module__}.{k.__name__}{types}" for k in kernels for types in k.overloads}
 
@@ -30,6 +32,7 @@ values = lambda n: {"x": n / 3, "y": n % 7, "c": f"c{n % 5}", "t": ["a"], "v": [
 worker.send(*(event | {"features": values(n)} for n, event in enumerate(lessons(300))))
 mail = "Subject: =?utf-8?q?a?=\\nContent-Type: text/html\\n\\n<b>c</b> http://example.org"
 worker.send({"mail": mail, "label": "spam", "source": "ann", "explain": True})
+worker.send({"text": "a short answer\\n> to a much longer question"})
 worker.send({"id": "3", "label": "third", "source": "ann"}, {"id": "4", "forget": True})
 worker.command("why", id="5")
 worker.command("undo", source="ann")
