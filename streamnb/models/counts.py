@@ -181,6 +181,18 @@ def find_all(counts: Counts, keys: Ints, homes: Ints) -> None:
 
 
 @inner
+def add_to_each(counts: Counts, keys: Ints, label: int, amount: int) -> bool:
+    """False, with nothing added, if there is no room."""
+    for at in range(len(keys)):
+        _ask_for(counts.index, _home(counts, keys[min(at + _AHEAD // 4, len(keys) - 1)]))
+        if add(counts, keys[at], label, amount) == NO_ROOM:
+            for done in range(at):
+                add(counts, keys[done], label, -amount)
+            return False
+    return True
+
+
+@inner
 def _ask_for(index: Ints, slot: int) -> None:
     prefetch(index, slot)
     prefetch(index, slot + PROBES - 1)

@@ -16,7 +16,7 @@ from streamnb.models.adaptive.statistics import (
     Statistics,
 )
 from streamnb.models.adaptive.values import catch_up
-from streamnb.models.counts import NO_ROOM, add
+from streamnb.models.counts import add_to_each
 from streamnb.models.evidence import rivals, softmax
 from streamnb.models.fields import KIND, SLOT, has_text, holds_numbers, number_of
 from streamnb.models.keys import list_keys, pair_values
@@ -100,11 +100,8 @@ def count_tokens(
     """Add the weight to each token's count. False, with nothing added, if the table is full."""
     keys, pairs = scratch.keys, scratch.pairs[: scratch.used[PAIRS]]
     count = list_keys(features, fields, pairs, s.spaces, keys) if weight != 0 else 0
-    for at in range(count):
-        if add(s.counts, keys[at], label, weight) == NO_ROOM:
-            for done in range(at):
-                add(s.counts, keys[done], label, -weight)
-            return False
+    if not add_to_each(s.counts, keys[:count], label, weight):
+        return False
     s.class_weights[label] = max(s.class_weights[label] + weight, 0)
     s.class_tokens[label] = max(s.class_tokens[label] + weight * count, 0)
     return True

@@ -15,6 +15,7 @@ from streamnb.models.counts import count_for
 _OFFSET = 4096.0  # from here to its double, floats lie one _STEP apart
 _STEP = 2.0**-40
 _MANTISSA_BITS = 52
+_WHOLE = 2.0**_MANTISSA_BITS  # and from here they lie 1 apart
 _ROOT_OF_HALF, _LOG_2 = math.sqrt(0.5), math.log(2)
 
 
@@ -23,8 +24,9 @@ def add_tokens(firsts: Ints, seconds: Ints, rates: Floats, spare: Floats, rows: 
     """Each token has a first and a second cell, which may be empty. `spare` has three rows."""
     a, b, strengths, rate_a, rate_b = spare[0], spare[1], spare[2], rates[0], rates[1]
     for at in range(len(firsts)):
-        a[at] = (count_for(firsts[at], signed(0)) + count_for(seconds[at], signed(0))) * rate_a
-        b[at] = (count_for(firsts[at], signed(1)) + count_for(seconds[at], signed(1))) * rate_b
+        first, second = firsts[at], seconds[at]
+        a[at] = _as_float(count_for(first, signed(0)) + count_for(second, signed(0))) * rate_a
+        b[at] = _as_float(count_for(first, signed(1)) + count_for(second, signed(1))) * rate_b
     for at in range(len(firsts)):
         strengths[at] = _log(1 + (a[at] + b[at]))
     shared_a = shared_b = exclusive_a = exclusive_b = signed(0)
@@ -43,6 +45,12 @@ def add_tokens(firsts: Ints, seconds: Ints, rates: Floats, spare: Floats, rows: 
 @inner
 def _bits(value: float) -> int:
     return signed(np.float64(value).view(np.int64))
+
+
+@inner
+def _as_float(count: int) -> float:
+    """float(count), for which most processors have no vector instruction. It is below _WHOLE."""
+    return float(np.int64(count + _bits(_WHOLE)).view(np.float64) - _WHOLE)
 
 
 @inner
