@@ -13,6 +13,7 @@ from streamnb.runtime.ports import Batch
 from streamnb.transport.files import Input
 
 _FORMAT_1_DIGITS = 64  # it noted SHA-256, which took a twentieth of the time of a run on mail
+_JOINED_AT_ONCE = 50  # inputs, which then stay in the processor's cache
 
 
 def batches(worker: Connection, input: Input, size: int, again: bool) -> Iterator[Batch]:
@@ -30,7 +31,7 @@ def batches(worker: Connection, input: Input, size: int, again: bool) -> Iterato
             name = worker.operate("new_stream", first=None)
         read = None
         if offsets and input.replayable:
-            digest.update(_joined(input, payloads))
+            _add([digest], input, payloads)
             read = (first, digest.hexdigest()) if offsets[-1] > done else None
         yield Batch(name, input.origin, offsets, payloads, input.replayable, done=done, read=read)
 
@@ -42,23 +43,24 @@ def _recognise(
     found, digests = None, list[Any]([CRC32CHash()])
     if any(len(expected) == _FORMAT_1_DIGITS for _, _, expected in known):
         digests.append(hashlib.sha256())
-
-    def add(payloads: Sequence[Payload]) -> None:
-        data = _joined(input, payloads)
-        for digest in digests:
-            digest.update(data)
-
     for offsets, payloads in input.chunks(size) if known else ():
         start = 0
         while known and offsets and known[0][1] <= offsets[-1]:
             name, last, expected = known.pop(0)
-            add(payloads[start : (start := bisect_right(offsets, last))])
+            _add(digests, input, payloads[start : (start := bisect_right(offsets, last))])
             if any(digest.hexdigest() == expected for digest in digests):
                 found = (name, last)
         if not known:
             break
-        add(payloads[start:])
+        _add(digests, input, payloads[start:])
     return found
+
+
+def _add(digests: list[Any], input: Input, payloads: Sequence[Payload]) -> None:
+    for start in range(0, len(payloads), _JOINED_AT_ONCE):
+        data = _joined(input, payloads[start : start + _JOINED_AT_ONCE])
+        for digest in digests:
+            digest.update(data)
 
 
 def _joined(input: Input, payloads: Sequence[Payload]) -> bytes:

@@ -10,6 +10,7 @@ a model with the class `spam`, a verdict is therefore checked against who sent t
   lessons, its probability of spam is at most 1/(n+2), by Laplace's rule of succession.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
@@ -22,7 +23,7 @@ from streamnb.models.stored import require
 from streamnb.readings import FORGED, KNOWN_SENDER, LOOK_ALIKE, SPAM, Identity, Proof, identity_in
 
 MOST_KEYS = 100_000  # a sender has up to four. Past this, the quarter with least good mail goes.
-_FAILED, _RELAYED = int(Proof.FAILED), int(Proof.RELAYED)  # an enum is slow to look into
+_UNCHECKED, _UNPROVEN, _PROVEN, _FAILED, _RELAYED = map(int, Proof)  # an enum is slow to look into
 _STORED = "senders"
 _WORTH_SAYING = 0.1  # a lower probability of spam is left as it is
 _PROVEN_LESSONS = 2  # so that one wrong label vouches for nobody
@@ -33,7 +34,7 @@ _Lookup = Callable[[int, int], int]  # as their `get`
 
 class Senders:
     def __init__(self) -> None:
-        self._by_class: dict[str, dict[int, int]] = {}  # lessons, by key
+        self._by_class: dict[str, dict[int, int]] = defaultdict(dict)  # lessons, by key
         self._good: dict[int, int] = {}  # the same, of all classes but spam
 
     def follow(
@@ -86,16 +87,16 @@ class Senders:
             self._add_lessons(classes[number], key, count)
 
     def _add_lessons(self, label: str, key: int, count: int) -> None:
-        _add(self._by_class.setdefault(label, {}), key, count)
+        _add(self._by_class[label], key, count)
         if label != SPAM:
             _add(self._good, key, count)
 
     def _counts(self) -> tuple[dict[int, int], dict[int, int]]:
         """Of good mail, and of spam. They follow later lessons."""
-        return self._good, self._by_class.setdefault(SPAM, {})
+        return self._good, self._by_class[SPAM]
 
     def _count(self, identity: Identity, label: str) -> None:
-        (good, spam), counts = self._counts(), self._by_class.setdefault(label, {})
+        good, spam, counts = self._good, self._by_class[SPAM], self._by_class[label]
         for key in _keys(identity):
             counts[key] = counts.get(key, 0) + 1
             if counts is not spam:
@@ -133,7 +134,7 @@ class _Known:
             if self._good(origin, 0) <= self._spam(origin, 0):
                 run.lacking[row] = FORGED
         elif self._is_borrowed(address, identity):
-            run.lacking[row] = FORGED if proof == Proof.UNPROVEN else LOOK_ALIKE
+            run.lacking[row] = FORGED if proof == _UNPROVEN else LOOK_ALIKE
         elif self._is_borrowed(name, identity):
             run.lacking[row] = LOOK_ALIKE
         elif (p := run.probabilities[row][column]) > _WORTH_SAYING and run.lacking[row] == ENOUGH:
@@ -150,13 +151,15 @@ class _Known:
         return not any(good(key, 0) for key in _matching(claim, identity))
 
     def _vouching_lessons(self, identity: Identity) -> int:
-        keys = _matching(identity.address, identity)
-        if any(self._spam(key, 0) for key in keys):
-            return 0
-        lessons = sum(self._good(key, 0) for key in keys)
-        is_proven = identity.proof == Proof.PROVEN and lessons >= _PROVEN_LESSONS
         is_imitated = self._spam(identity.name, 0) or self._spam(identity.address, 0)
-        return lessons if is_proven or is_imitated else 0
+        if not is_imitated and identity.proof != _PROVEN:
+            return 0
+        lessons = 0
+        for key in _matching(identity.address, identity):
+            if self._spam(key, 0):
+                return 0
+            lessons += self._good(key, 0)
+        return lessons if is_imitated or lessons >= _PROVEN_LESSONS else 0
 
 
 def _keys(identity: Identity) -> set[int]:
@@ -168,9 +171,9 @@ def _keys(identity: Identity) -> set[int]:
 
 def _matching(claim: int, identity: Identity) -> list[int]:
     """The keys of lessons with this claim, from the same origin and with no better proof."""
-    proofs = [Proof.UNCHECKED, Proof.UNPROVEN]
-    if identity.proof == Proof.PROVEN:
-        proofs.append(Proof.PROVEN)
+    proofs = [_UNCHECKED, _UNPROVEN]
+    if identity.proof == _PROVEN:
+        proofs.append(_PROVEN)
     return [_from(claim, identity.origin, proof) for proof in proofs]
 
 
