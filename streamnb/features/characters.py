@@ -34,7 +34,7 @@ IS_LETTER = np.isin(KINDS, (LETTER, SYLLABLE))  # for the first 65,536 character
 
 
 def code_points(text: str) -> Words:
-    return np.array([text]).view(np.uint32)[: len(text)]  # faster than encoding it
+    return np.frombuffer(np.str_(text), np.uint32, len(text))  # faster than encoding it
 
 
 @inner

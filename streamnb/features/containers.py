@@ -1,7 +1,7 @@
 """Parts that hold text in a format of their own. Each is opened into plain MIME parts.
 
-The libraries are imported when a message first needs them. None was made for hostile input, so
-each gets only so much of it.
+The two large libraries are imported when a message first needs them. None was made for hostile
+input, so each gets only so much of it.
 """
 
 import logging
@@ -9,6 +9,9 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Self
+
+from striprtf.striprtf import rtf_to_text
+from tnefparse import TNEF as Tnef
 
 from streamnb.features.charsets import decode
 
@@ -94,8 +97,6 @@ class Opener:
         return bytes(memoryview(signed["encap_content_info"]["content"].__bytes__()))
 
     def _tnef_parts(self, data: bytes) -> list[bytes]:
-        from tnefparse import TNEF as Tnef
-
         logging.getLogger("tnefparse").addFilter(_end_of_properties)
         tnef, parts = Tnef(self._metered(data), do_checksum=False), []
         charset = (tnef.codepage or "").encode()
@@ -117,8 +118,6 @@ class Opener:
 
     def _rtf_text(self, data: bytes) -> bytes:
         """Line ends mean nothing in RTF. Those added here keep striprtf's patterns linear."""
-        from striprtf.striprtf import rtf_to_text
-
         rtf = _PICTURE.sub(" ", data.decode("cp1252", "replace"))[: self._rtf_bytes]
         self._rtf_bytes -= len(rtf)
         lines = _FONT_CHARSET.sub("\\g<0> font;\n", _LINE_START.sub("\n", rtf))

@@ -93,7 +93,7 @@ def _add_tokens(packed: list[bytes], events: list[_Waiting]) -> None:
     start = fields = 0
     for at, layout, _, last in events:
         fields += len(layout.texts)
-        packed[at] += words[start : (start := ends[fields - 1])] + last
+        packed[at] = b"".join((packed[at], words[start : (start := ends[fields - 1])], last))
 
 
 def terms(event: Event, style: Style) -> list[Terms]:

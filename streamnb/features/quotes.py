@@ -6,7 +6,6 @@ scoring a whole message. Here a kernel picks the few lines that a pattern then h
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
 
 from streamnb.features import phrases
 from streamnb.features.lines import QUOTE_MARK, UNMARKED, notable_lines
@@ -72,12 +71,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 _FILLERS = frozenset(phrases.FILLERS)
 
 
-class Pieces(NamedTuple):
-    new: str
-    quoted: str = ""
-    signature: str = ""
-
-
+Pieces = tuple[str, str, str]
 _NEW, _QUOTED, _SIGNATURE = range(3)
 
 
@@ -95,7 +89,7 @@ def split(text: str, forwarded: bool = False) -> Pieces:
     """
     lines, most_new = "\n" + text[:_SEARCHED], max(_SHORT, len(text) // 3)
     if len(starts := _starts(lines, forwarded, most_new)) == 1:
-        return Pieces(text)
+        return text, "", ""
     lines += text[_SEARCHED:]
     pieces: tuple[list[str], ...] = ([], [], [])
     ends = [start for start, _ in starts[1:]] + [len(lines)]
@@ -104,12 +98,12 @@ def split(text: str, forwarded: bool = False) -> Pieces:
         pieces[_NEW if is_too_long else kind].append(lines[start:end])
     new, quoted, signature = ["".join(piece).strip() for piece in pieces]
     if len(new) > most_new:
-        return Pieces(text)
+        return text, "", ""
     if _says_something(new):
-        return Pieces(new, quoted, signature)
+        return new, quoted, signature
     if _says_something(quoted):  # without the marks, which a model has seen only in good mail
-        return Pieces(_QUOTE_MARKS.sub("", f"{new}\n{quoted}"), "", signature)
-    return Pieces(text)
+        return _QUOTE_MARKS.sub("", f"{new}\n{quoted}"), "", signature
+    return text, "", ""
 
 
 def _starts(lines: str, forwarded: bool, most_new: int) -> list[tuple[int, int]]:

@@ -38,10 +38,10 @@ _MASK = 0xFFFFFFFF
 _PRIME = 0x100000001B3  # FNV-1a's
 
 
-def tokenize(texts: Sequence[str], plans: bytes) -> tuple[bytes, list[int]]:
-    """For each PLAN, its token count and tokens as words; and where those bytes end."""
+def tokenize(texts: Sequence[str], plans: bytes) -> tuple[memoryview, list[int]]:
+    """For each PLAN, its token count and tokens as words; and where those words end."""
     tokens, ends, _ = _run(texts, plans, with_spans=False)
-    return tokens[: ends[-1]].tobytes(), (4 * ends).tolist()
+    return tokens[: ends[-1]].data, ends.tolist()
 
 
 def spell(text: str, plan: bytes) -> list[tuple[int, str]]:

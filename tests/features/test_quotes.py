@@ -138,4 +138,4 @@ def test_a_quote_says_little_about_a_ticket_and_hides_no_spam():
 
 @pytest.mark.parametrize("phrase", phrases.CLOSINGS + phrases.APPS + phrases.NOTICE_HEADINGS)
 def test_every_listed_phrase_is_found(phrase):
-    assert split(f"{NEW}\n{phrase[0].upper()}{phrase[1:]}\nKim Roe").new == NEW
+    assert split(f"{NEW}\n{phrase[0].upper()}{phrase[1:]}\nKim Roe")[0] == NEW

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from streamnb.features import tokens
+from streamnb.features.characters import code_points
 
 KEY, PRIME = 0xFEDCBA98, 0x100000001B3
 TEXT = "win £1,000 today: call 0800 or write to prizes4u@example.org - win today!"
@@ -61,4 +62,9 @@ def test_pairs_that_are_made_with_their_pieces_are_those_made_alone(text):
     pieces = tokens.PLAN.pack(KEY, tokens.PIECES | tokens.ONCE, len(text), 0)
     pairs = tokens.PLAN.pack(KEY - 1, tokens.PAIRS | tokens.ONCE | tokens.AGAIN, len(text), 0)
     apart = b"".join(tokens.tokenize([text], plan)[0] for plan in (pieces, pairs))
-    assert tokens.tokenize([text, text], 2 * (pieces + pairs))[0] == 2 * apart
+    assert bytes(tokens.tokenize([text, text], 2 * (pieces + pairs))[0]) == 2 * apart
+
+
+@pytest.mark.parametrize("text", ["", "\0", "a\0\0", "é€\ud800😀"])
+def test_a_text_has_a_code_point_for_each_character(text):
+    assert code_points(text).tolist() == list(map(ord, text))
