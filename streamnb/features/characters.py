@@ -1,6 +1,7 @@
 """The kinds of characters, by which a text falls into words."""
 
 import re
+import sys
 import unicodedata
 
 import numpy as np
@@ -26,11 +27,13 @@ def _character_kinds() -> Kinds:
     syllables = np.array([match.start() for match in SYLLABLES.finditer(plane)])
     kinds[syllables[kinds[syllables] == LETTER]] = SYLLABLE
     kinds[ord("_")] = LETTER
-    return kinds
+    past_plane = np.full(sys.maxunicode + 1 - len(kinds), SYLLABLE, np.uint8)  # emoji, and rare Han
+    past_plane[: 0x1F000 - len(kinds)] = LETTER
+    return np.concatenate([kinds, past_plane])
 
 
 KINDS = _character_kinds()
-IS_LETTER = np.isin(KINDS, (LETTER, SYLLABLE))  # for the first 65,536 characters
+IS_LETTER = np.isin(KINDS[:0x10000], (LETTER, SYLLABLE))
 
 
 def code_points(text: str) -> Words:
@@ -39,6 +42,4 @@ def code_points(text: str) -> Words:
 
 @inner
 def kind_of(character: int, kinds: Kinds) -> int:
-    if character < 0x10000:
-        return signed(kinds[np.uint64(character)])
-    return LETTER if character < 0x1F000 else SYLLABLE  # emoji, and rare Han
+    return signed(kinds[np.uint64(character)])

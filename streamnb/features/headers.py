@@ -5,7 +5,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from streamnb.features.names import hashed, lower, slot_of, table_of
-from streamnb.features.searching import Bytes, line_end
+from streamnb.features.searching import Bytes, find, line_end
 from streamnb.jit import Ints, direct, inner, kernel, signed
 
 # The first five hold lines of `name:value`, but for SUBJECT; the others, one value.
@@ -105,11 +105,20 @@ def _unfold(value: Bytes, text: Bytes, length: int) -> int:
         while at < len(value) and value[np.uint64(at)] in (_SPACE, _TAB, _RETURN):
             at += 1
         end = min(line_end(value, at) + 1, len(value))
-        for byte in value[at:end]:
-            text[np.uint64(length)] = _SPACE if (byte == 0) | (byte == _NEWLINE) else byte
-            length += byte != _RETURN
+        while at < end:
+            stop = find(value, at, end, _RETURN)
+            length, at = _copy(value[at:stop], text, length), stop + 1
         at = end
     return length
+
+
+@inner
+def _copy(piece: Bytes, text: Bytes, length: int) -> int:
+    """Without a branch, so that it copies many bytes at once."""
+    for at in range(len(piece)):
+        byte = piece[np.uint64(at)]
+        text[np.uint64(length + at)] = _SPACE if (byte == 0) | (byte == _NEWLINE) else byte
+    return length + len(piece)
 
 
 @inner

@@ -1,6 +1,7 @@
 """Finding a byte from within a kernel, with the C library's vector code."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
@@ -8,7 +9,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from streamnb.jit import inner, signed
+from streamnb.jit import inner
 
 Bytes = NDArray[np.uint8]
 
@@ -32,7 +33,10 @@ def _memchr(_: Any, array: Any, start: Any, stop: Any, byte: Any) -> Any:
     return types.int64(array, types.int64, types.int64, types.int32), generate
 
 
+find = cast(Callable[[Bytes, int, int, int], int], _memchr)
+
+
 @inner
 def line_end(raw: Bytes, at: int) -> int:
     """Where the next line feed is, or else the end."""
-    return signed(_memchr(raw, min(at, len(raw)), len(raw), _NEWLINE))  # type: ignore[call-arg]
+    return find(raw, min(at, len(raw)), len(raw), _NEWLINE)
