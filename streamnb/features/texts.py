@@ -1,4 +1,4 @@
-"""The texts of an event, by name: normalised, cut to size, and with their quotes set apart."""
+"""The texts of an event, by name: fit for tokens, cut to size, and with their quotes set apart."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -42,7 +42,7 @@ def _of_message(message: mail.Message) -> Texts:
     most = 2 * mail.FIELD_CHARACTERS  # which only normalising can take a field past
     return (
         names,
-        [text.lower() if text.isascii() else normalise(text)[:most] for text in texts],
+        [text if text.isascii() else normalise(text)[:most] for text in texts],
         message.sender,
     )
 
