@@ -13,6 +13,7 @@ from typing import Any, Self
 from striprtf.striprtf import rtf_to_text
 from tnefparse import TNEF as Tnef
 
+from streamnb.features import lzfu
 from streamnb.features.charsets import decode
 
 TNEF, RTF, SIGNED, CALENDAR = (
@@ -107,8 +108,8 @@ class Opener:
                 parts.append(header % (kind, b"utf-8" if is_text else charset) + _as_bytes(body))
         if not parts and 0 < len(tnef._rtfbody or b"") <= self._compressed_bytes:
             self._compressed_bytes -= len(tnef._rtfbody)
-            tnef._rtfbody = _as_bytes(tnef._rtfbody)
-            parts.append(b"Content-Type: text/rtf\n\n" + tnef.rtfbody)
+            rtf = lzfu.decompress(_as_bytes(tnef._rtfbody) + b"\0")  # tnefparse strips a last NUL
+            parts.append(b"Content-Type: text/rtf\n\n" + rtf)
         for attachment in tnef.attachments[:_OPENED]:
             with suppress(UnicodeError):
                 name = re.sub(rb'["\r\n]', b"", _as_bytes(attachment.long_filename()))[:200]
