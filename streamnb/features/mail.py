@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec import Struct
 
@@ -57,12 +57,15 @@ def read_mail(raw: bytes, is_text: bool = False) -> list[str]:
 
 def read_messages(mails: Iterable[Mail]) -> Iterator[Message]:
     """Several take each step together, which is a quarter faster: its code stays in the cache."""
-    for group in _groups(mails):
-        drafts = [_Draft(*mail) for mail in group]
-        for step in _STEPS:
-            for draft in drafts:
-                step(draft)
-        yield from [draft.message() for draft in drafts]
+    return chain.from_iterable(map(_read_together, _groups(mails)))
+
+
+def _read_together(group: list[Mail]) -> list[Message]:
+    drafts = [_Draft(*mail) for mail in group]
+    for step in _STEPS:
+        for draft in drafts:
+            step(draft)
+    return [draft.message() for draft in drafts]
 
 
 def _groups(mails: Iterable[Mail]) -> Iterator[list[Mail]]:
