@@ -6,11 +6,11 @@ from msgspec.structs import asdict
 
 from streamnb import decoding
 from streamnb.config.worker import Limits
-from streamnb.decoding import decode, input_of
+from streamnb.decoding import decode, decode_all, input_of
 from streamnb.errors import Rejected
-from streamnb.events import DeadLetter, Event
+from streamnb.events import NO_EVENT, DeadLetter, Event
 
-LIMITS = Limits(event_bytes=5000, event_values=100, meta_depth=3)
+LIMITS = Limits(event_bytes=5000, event_values=100, meta_depth=3, fields=5)
 
 
 @pytest.mark.parametrize(
@@ -30,6 +30,7 @@ LIMITS = Limits(event_bytes=5000, event_values=100, meta_depth=3)
         (b'{"text": "a", "id": "a\\u0000"}', "invalid", "id must be"),
         (b'{"text": "a", "explain": "yes"}', "invalid", "explain must be true or false"),
         (b'{"mail_base64": "not base64!"}', "invalid", "mail_base64 must be"),
+        (b'{"mail_base64": "QUJ\\u00e9"}', "invalid", "mail_base64 must be"),
         (b'{"features": {"x": NaN}}', "invalid", "feature 'x' must be a finite number"),
         (b'{"features": {"x": -Infinity}}', "invalid", "feature 'x'"),
         (b'{"features": {"x": 1e200}}', "invalid", "feature 'x'"),
@@ -44,6 +45,8 @@ LIMITS = Limits(event_bytes=5000, event_values=100, meta_depth=3)
         (b'{"text": "a", "meta": [[{"a": []}]]}', "too_deep", "limits.meta_depth"),
         (b'{"text": "a", "meta": [' + b"0," * 100 + b"0]}", "too_large", "limits.event_values"),
         (b'{"text": "' + b"a" * 5000 + b'"}', "too_large", "limits.event_bytes"),
+        (b'{"text": {"a": "", "b": ""}}', "limit", "limits.fields"),
+        (b'{"text": {"a": ""}, "features": {"x": 1, "y": 2, "z": 3}}', "limit", "limits.fields"),
     ],
     ids=lambda value: str(value)[:40],
 )
@@ -51,6 +54,9 @@ def test_bad_input_is_rejected_with_its_reason(payload, kind, reason):
     with pytest.raises(Rejected, match=reason) as raised:
         decode(payload, LIMITS)
     assert raised.value.kind == kind
+    events, rejected = decode_all([b'{"mail_base64": "%b"}' % (b"QUJD" * 50), payload], LIMITS)
+    assert events == [Event(mail_base64=b"ABC" * 50), NO_EVENT]
+    assert {row: why.reason for row, why in rejected.items()} == {1: raised.value.reason}
 
 
 def test_nesting_that_would_overflow_a_stack_is_too_deep():
