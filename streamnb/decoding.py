@@ -27,7 +27,7 @@ Value = Number | str | bool | _Items[list[Number]] | _Items[list[str]] | None
 
 _parse_usual = json.Decoder(Event).decode
 _BACKSLASH, _NUL = ord("\\"), rb"\u0000"  # which no name may hold
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?')
+JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?')
 
 
 class EventSchema(BaseModel):
@@ -180,7 +180,7 @@ def _check_value_count(payload: bytes, limit: int) -> None:
     def too_many(text: bytes) -> bool:
         return text.count(b",") + text.count(b"[") + text.count(b"{") > limit
 
-    if too_many(payload) and too_many(_STRING.sub(b"", payload, count=2 * limit)):
+    if too_many(payload) and too_many(JSON_STRING.sub(b"", payload, count=2 * limit)):
         reason = f"the event is too large: over {limit:,} JSON values (limits.event_values)"
         raise Rejected("too_large", reason)
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from streamnb.config.worker import Limits
+from streamnb.decoding import JSON_STRING
 from streamnb.events import NO_EVENT, DeadLetter
 from streamnb.store.erasable import ErasableTable, Shape
 
@@ -80,14 +81,22 @@ def _is_of(letter: bytes, source: str, models: Collection[str] | None) -> bool:
 def _values_of(input: bytes, key: str, default: str) -> set[str]:
     """An input that is not whole JSON may be cut short or in another encoding: we look for the key.
 
-    Its bytes are then read both as UTF-8 and one to a character, since either may spell the name.
+    Its bytes are then read both as Unicode and one to a character, since either may spell the name.
     """
     with suppress(ValueError, RecursionError):
         if isinstance(event := json.loads(input), dict):
             return {str(event.get(key, default))}
-    values = set()
-    for quoted in re.findall(rb'"%b"\s*:\s*("(?:[^"\\]|\\.){0,2000}")' % key.encode(), input):
-        for encoding in "utf-8", "latin-1":
-            with suppress(ValueError):
-                values.add(json.loads(quoted.decode(encoding)))
+    texts = {input.decode(json.detect_encoding(input), "replace"), input.decode("latin-1")}
+    values = {value for text in texts for value in _outer_values(text.encode(), key.encode())}
     return values or ({default} if key == "model" else set())
+
+
+def _outer_values(text: bytes, key: bytes) -> Iterator[str]:
+    """The strings that a key has in broken JSON, but not within an inner object such as `meta`."""
+    depth = at = 0
+    for found in re.finditer(rb'"%b"\s*:\s*("(?:[^"\\]|\\.){0,2000}")' % key, text):
+        signs, at = JSON_STRING.sub(b"", text[at : found.start()]), found.end()
+        depth += signs.count(b"{") - signs.count(b"}")
+        if depth <= 1:
+            with suppress(ValueError):
+                yield json.loads(found[1])

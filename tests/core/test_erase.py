@@ -48,13 +48,18 @@ def test_a_dead_letter_goes_by_its_source_however_that_is_written(start):
     theirs = [
         json.dumps({"source": "bob", "lable": name, "meta": {"source": name}}).encode(),
         json.dumps({"source": "bob", "text": name})[:-1].encode(),
+        json.dumps({"source": "bob", "meta": {"source": name}, "text": "cut"})[:-3].encode(),
+        json.dumps({"text": "}", "meta": [{"source": name}], "label": "cut"})[:-3].encode(),
     ]
     event = {"source": name, "lable": "x", "text": "é"}
     as_written = json.dumps(event, ensure_ascii=False)
     worker.send(*theirs, json.dumps(event).replace("/", "\\/").encode(), as_written[:-9].encode())
     worker.send(*(as_written.encode(encoding) for encoding in ("utf-8", "latin-1", "utf-16")))
     worker.send(as_written.encode() + b"\xff")
-    assert len(letters(worker)) == 8
+    worker.send(*(as_written[:-9].encode(encoding) for encoding in ("latin-1", "utf-16")))
+    worker.send(json.dumps({"text": '"{', "meta": {"a": {}}} | event)[:-9].encode())
+    worker.send(json.dumps([{"source": "cy"}, event]).encode())
+    assert len(letters(worker)) == 14
     worker.command("undo", source=name, erase=True)
     assert [letter["input"].encode() for letter in letters(worker)] == theirs
 
