@@ -34,7 +34,7 @@ class Event(Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
     model: _Name = "default"
     text: str | dict[_Name, str | None] | None = None
     mail: str | None = None
-    mail_base64: _Base64 | None = None  # decoded
+    mail_base64: _Base64 | None = None  # the message's bytes, which `decoding.py` puts here
     features: dict[str, Value] | None = None  # msgspec reuses only keys that are unconstrained
     label: _Name | bool | _Whole | None = None
     source: _Name = "default"

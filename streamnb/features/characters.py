@@ -32,8 +32,8 @@ def _character_kinds() -> Kinds:
     return np.concatenate([kinds, past_plane])
 
 
-KINDS = _character_kinds()
-IS_LETTER = np.isin(KINDS[:0x10000], (LETTER, SYLLABLE))
+CHARACTER_KINDS = _character_kinds()
+IS_LETTER = np.isin(CHARACTER_KINDS[:0x10000], (LETTER, SYLLABLE))
 
 
 def code_points(text: str) -> Words:

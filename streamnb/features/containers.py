@@ -1,7 +1,7 @@
 """Parts that hold text in a format of their own. Each is opened into plain MIME parts.
 
-The two large libraries are imported when a message first needs them. None was made for hostile
-input, so each gets only so much of it.
+None of the libraries was made for hostile input, so each gets only so much of it. Those that are
+slow to import are imported when a message first needs them.
 """
 
 import logging

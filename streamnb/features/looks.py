@@ -119,7 +119,8 @@ def _look(tag: str, rules: Declarations = ()) -> bytes:
     element, kind, display = _element(name)
     kind |= CLOSES * closes
     kind |= BREAKS * (style.get("display", display) not in ("inline", "none", "contents"))
-    hides, shows = (0, 0) if style.keys() <= {"color", "background"} else _hiding(style)
+    has_only_colours = style.keys() <= {"color", "background"}  # as most tags do
+    hides, shows = (0, 0) if has_only_colours else _hiding(style)
     hides |= CODE * (name in ("style", "script"))
     hides |= QUOTES * bool(_QUOTES.match(tag)) | SIGNS * bool(_SIGNS.search(tag))
     colour, background = _colour(style.get("color")), _colour(style.get("background"))

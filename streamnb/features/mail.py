@@ -98,7 +98,7 @@ class _Draft:
     def find_urls(self) -> None:
         self._urls: list[str] = []
         for text in self._texts.values():
-            self._urls += _URL.findall(text)[:_URLS_OF_A_PART]
+            self._urls += _URL.split(text, _URLS_OF_A_PART)[1::2]
 
     def render_html(self) -> None:
         self._markup: list[str] = []

@@ -25,7 +25,7 @@ def _exactly(listed: list[str]) -> str:
 
 def _any(listed: list[str], first: Callable[[str], str] = lambda c: c + c.upper()) -> str:
     """In any case. A set for the `first` letter is tried many times as fast as a flag for it."""
-    spelled = (f"[{first(phrase[0])}](?i:{re.escape(phrase[1:])})" for phrase in listed)
+    spelled = (f"[{re.escape(first(phrase[0]))}](?i:{re.escape(phrase[1:])})" for phrase in listed)
     return f"(?:{'|'.join(spelled)})"
 
 
@@ -71,7 +71,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 _FILLERS = frozenset(phrases.FILLERS)
 
 
-Pieces = tuple[str, str, str]
+Pieces = tuple[str, str, str]  # what is new, what is quoted, and the signature
 _NEW, _QUOTED, _SIGNATURE = range(3)
 
 

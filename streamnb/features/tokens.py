@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.features.characters import (
+    CHARACTER_KINDS,
     GAP,
-    KINDS,
     LETTER,
     SIGN,
     SYLLABLE,
@@ -83,8 +83,8 @@ def _run(texts: Sequence[str], plans: bytes, with_spans: bool) -> tuple[Words, I
     spans = np.empty((len(tokens), 4) if with_spans else (0, 0), np.int64)
     seen = np.zeros(max(2 << (longest + _SPARE).bit_length(), _FEWEST_SLOTS), np.int64)
     ends = np.empty(len(steps), np.int64)
-    lowered = np.empty(longest, np.uint32)
-    _tokenize(characters, np.array(lengths), steps, KINDS, lowered, seen, tokens, spans, ends)
+    lowered, kinds = np.empty(longest, np.uint32), CHARACTER_KINDS
+    _tokenize(characters, np.array(lengths), steps, kinds, lowered, seen, tokens, spans, ends)
     return tokens, ends, spans
 
 

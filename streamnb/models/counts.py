@@ -222,7 +222,7 @@ def both_cells(cells: Ints, entries: Ints, firsts: Ints, seconds: Ints) -> None:
             firsts[at], seconds[at] = cells[np.uint64(place)], cells[np.uint64(place + 1)]
     for at in range(len(entries)):
         in_run = _run_mask(entries[at]) & -signed(entries[at] != 0)
-        firsts[at] = firsts[at] & in_run | entries[at] & (_ALONE - 1) & ~in_run
+        firsts[at] = (firsts[at] & in_run) | (entries[at] & (_ALONE - 1) & ~in_run)
         seconds[at] &= in_run
 
 

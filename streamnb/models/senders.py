@@ -23,7 +23,9 @@ from streamnb.models.stored import require
 from streamnb.readings import FORGED, KNOWN_SENDER, LOOK_ALIKE, SPAM, Identity, Proof, identity_in
 
 MOST_KEYS = 100_000  # a sender has up to four. Past this, the quarter with least good mail goes.
-_UNCHECKED, _UNPROVEN, _PROVEN, _FAILED, _RELAYED = map(int, Proof)  # an enum is slow to look into
+# An enum is slow to look into.
+_UNCHECKED, _UNPROVEN, _PROVEN = int(Proof.UNCHECKED), int(Proof.UNPROVEN), int(Proof.PROVEN)
+_FAILED, _RELAYED = int(Proof.FAILED), int(Proof.RELAYED)
 _STORED = "senders"
 _WORTH_SAYING = 0.1  # a lower probability of spam is left as it is
 _PROVEN_LESSONS = 2  # so that one wrong label vouches for nobody

@@ -119,12 +119,12 @@ def token_evidence(tables: Tables, kind: int, tokens: Words, rows: Floats) -> No
     """Add the shared and exclusive evidence of the known tokens, after `set_rates`."""
     for first in range(0, len(tokens), AT_ONCE):
         some = tokens[first : first + AT_ONCE]
-        entries, spare = tables.lookups[0][: len(some)], tables.lookups[1][: len(some)]
+        entries, homes = tables.lookups[0][: len(some)], tables.lookups[1][: len(some)]
         for at in range(len(some)):
             entries[at] = key_of(signed(some[at]), kind, tables.spaces)
-        find_all(tables.counts, entries, spare)
+        find_all(tables.counts, entries, homes)
         if tables.in_vectors:
-            firsts, seconds = spare, tables.lookups[2][: len(some)]
+            firsts, seconds = tables.lookups[1][: len(some)], tables.lookups[2][: len(some)]
             both_cells(tables.counts.cells, entries, firsts, seconds)
             _join_layer(tables, kind, some, entries, firsts, seconds)
             two_classes.add_tokens(firsts, seconds, tables.rates, tables.terms, rows)

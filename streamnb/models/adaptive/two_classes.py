@@ -49,7 +49,7 @@ def _bits(value: float) -> int:
 
 @inner
 def _as_float(count: int) -> float:
-    """float(count), for which most processors have no vector instruction. It is below _WHOLE."""
+    """float(count), from 0 to _WHOLE. Most processors have no vector instruction for that."""
     return float(np.int64(count + _bits(_WHOLE)).view(np.float64) - _WHOLE)
 
 
