@@ -84,6 +84,15 @@ def values_of(features: bytes) -> list[Any]:
     return values
 
 
+def widths_of(features: bytes) -> dict[Field, int]:
+    """How many numbers each field holds."""
+    fields = zip(fields_of(header_of(features)), values_of(features), strict=True)
+    return {
+        field: len(value) if field.kind == VECTOR else int(field.kind == NUMBER)
+        for field, value in fields
+    }
+
+
 def check(features: bytes) -> None:
     """Raise ValueError unless these bytes are features. The kernels take that on trust."""
     try:

@@ -14,6 +14,7 @@ class FoldLimits(Section):
     classes: Annotated[int, Field(ge=2, le=4000)] = 1000
     fields: PositiveInt = 2000
     numbers: PositiveInt = 1_000_000  # of a model, times its classes
+    all_numbers: PositiveInt = 4_000_000  # the same, of all models together
     waiting_labels: PositiveInt = 100_000
     ledger_lessons: PositiveInt = 1_000_000
 

@@ -61,6 +61,7 @@ def apply(
                 running.advance(fold, _ALL_AT_ONCE, outcomes)
     if not isinstance(record, records.Lessons):
         auditing.follow_command(fold, outcomes.changes)
+    fold.format = records.FORMAT  # for whoever asks what the next record would do
     return outcomes
 
 

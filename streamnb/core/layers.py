@@ -136,7 +136,7 @@ def _withdraw(
         is_layers = vote.corroborated and (vote.source in sources or not sources)
         return vote.label == entry.label or not (vote.is_silence or is_layers)
 
-    votes = limits.restorable(fold, parent, list(filter(stays, parents_entry.votes)))
+    votes = limits.restorable(fold, parent, parents_entry, list(filter(stays, parents_entry.votes)))
     teaching.revote(fold, parent, parents_entry, votes, outcomes)
 
 

@@ -250,7 +250,7 @@ class LessonRules:
         if label is not None and entry.is_silence:
             rows.first_labels[row], rows.first_sources[row] = label, self._steps.sources[row]
             rows.set_scores([row], [entry.version], named.score_of(entry))
-        votes = rows.revotes[row] = limits.restorable(fold, named, votes)
+        votes = rows.revotes[row] = limits.restorable(fold, named, entry, votes)
         rows.outcomes[row] = teaching.revote(fold, named, entry, votes, self._outcomes)
         layers.share(fold, named, entry.id, self._record.time, self._outcomes)
 
@@ -288,8 +288,10 @@ class LessonRules:
         named = self._scoring.model_of(row)
         if named is None:
             self._queue.flush()  # which may refill a model that would have given way
-            limits.check_new_model(self._fold, self._record.format)
+            limits.check_first_lesson(self._fold, features)
         elif not named.familiar([features], [label], 0, 1) or named.building():
+            if self._record.format > 2:
+                self._queue.flush()  # which may leave any model with fewer numbers
             limits.check(self._fold, named, label, features)
 
 

@@ -11,7 +11,7 @@ from streamnb.events import Explanation
 from streamnb.jit import Floats, Ints, Words
 from streamnb.log.spec import ModelSpec
 from streamnb.models import counts, numbers
-from streamnb.models.contents import Contents, widths_of
+from streamnb.models.contents import Contents
 from streamnb.models.evidence import (
     CONTRIBUTION_WORDS,
     Events,
@@ -23,6 +23,7 @@ from streamnb.models.fields import located
 from streamnb.models.protocol import ENOUGH, Model, Run, SourceTrust, Taught, Terms
 from streamnb.models.shares import Shares
 from streamnb.models.spam import run_with_quotes
+from streamnb.packing import widths_of
 from streamnb.readings import IDENTITY, SPAM
 
 # Runs a batch from an event on. Returns where it stopped: at the end, or for want of space.

@@ -18,7 +18,7 @@ from streamnb.models.evidence import (
 from streamnb.models.fields import WIDTH, Place, with_fields
 from streamnb.models.keys import Spaces
 from streamnb.models.senders import Senders
-from streamnb.packing import KIND_NAMES, NUMBER, VECTOR, Field, fields_of, header_of, values_of
+from streamnb.packing import KIND_NAMES, NUMBER, VECTOR, Field, fields_of, header_of, widths_of
 
 
 class Contents(ABC):
@@ -32,7 +32,7 @@ class Contents(ABC):
         self.fields: dict[Field, Place] = {}
         self._labels: dict[str | None, int] = {None: SCORE_ONLY}
         self._slots = [0, 0]  # in use: for fields of tokens, and of numbers
-        self._width = 0  # the numbers in all fields
+        self.width = 0  # the numbers in all fields
         self._has_vectors = False
         self._senders = Senders()
         self._subtracted = 0
@@ -74,12 +74,6 @@ class Contents(ABC):
 
     def has_class(self, label: str) -> bool:
         return label in self._labels
-
-    def numbers_after(self, features: bytes, label: str | None) -> int:
-        new = self.new_fields(features) if features else []
-        widths = widths_of(features) if new else {}
-        width = self._width + sum(widths[field] for field in new)
-        return width * (len(self.classes) + (label not in self._labels))
 
     def new_fields(self, features: bytes) -> list[Field]:
         if features.startswith(self._usual_headers):
@@ -192,7 +186,7 @@ class Contents(ABC):
             place = Place(slot, self._input_for(field, slot, width), width)
             self.fields[field] = new[field] = place
             self._slots[width > 0] += 1
-            self._width += width
+            self.width += width
             self._has_vectors |= field.kind == VECTOR
         if new:
             directory = with_fields(self.statistics.directory, new)
@@ -227,11 +221,3 @@ class Contents(ABC):
     @abstractmethod
     def _check(self) -> None:
         """Raise ValueError if loaded statistics, of the right shapes, could mislead a kernel."""
-
-
-def widths_of(features: bytes) -> dict[Field, int]:
-    fields = zip(fields_of(header_of(features)), values_of(features), strict=True)
-    return {
-        field: len(value) if field.kind == VECTOR else int(field.kind == NUMBER)
-        for field, value in fields
-    }

@@ -45,6 +45,7 @@ class Model(Protocol):
 
     spec: ModelSpec
     classes: list[str]
+    width: int  # the numbers in all its fields, with those of vectors
 
     @property
     def fields(self) -> Collection[Field]: ...
@@ -96,12 +97,6 @@ class Model(Protocol):
         """Add a class's statistics to those of another that the model has, and retire it."""
 
     def has_class(self, label: str) -> bool: ...
-
-    def numbers_after(self, features: bytes, label: str | None) -> int:
-        """The numbers in all fields, times the classes, once this lesson is learned.
-
-        Only a lesson that is not `familiar` can raise it.
-        """
 
     def new_fields(self, features: bytes) -> list[Field]: ...
 

@@ -64,6 +64,7 @@ PINNED = {
     "learner._BYTES_PER_WORK": 4096,
     "learner._CLASSES_PER_WORK": 64,
     "ledger._INDEX_PIECE_BYTES": 1048576,
+    "limits._FEW_NUMBERS": 100,
     "limits._MOST_NUMBERS_BEFORE_FORMAT_3": 2000000,
     "mixing.CREDIT": 16,
     "mixing._GROWTH": 1.25,
@@ -132,6 +133,7 @@ def test_the_defaults_that_records_leave_out_have_not_changed():
         "classes": 1000,
         "fields": 2000,
         "numbers": 1_000_000,
+        "all_numbers": 4_000_000,
         "waiting_labels": 100_000,
         "ledger_lessons": 1_000_000,
     }

@@ -26,6 +26,45 @@ def test_a_lesson_that_would_pass_the_numbers_is_refused_by_every_way(start):
     assert worker.model()["classes"] == {"a": 2, "b": 2}
 
 
+def test_all_models_together_are_bounded_too(start):
+    worker = start(limits={"all_numbers": 650})
+    spread = [wide(0, name) | {"model": model, "id": name} for model in "klmn" for name in "ab"]
+    two_vectors = {"id": "x", "model": "o", "features": wide(0)["features"] | wide(1)["features"]}
+    answers = worker.send(*spread, two_vectors | {"label": "a"}, lesson("1", "a", model="text"))
+    assert [type(answer) is DeadLetter for answer in answers] == [False] * 7 + [True] * 2 + [False]
+    assert "would come to 800, over 650: raise limits.all_numbers" in answers[7].reason
+    worker.command("remove", names=["k"])
+    assert type(worker.ask(**spread[7])) is dict
+
+
+def test_the_first_lesson_of_a_model_is_bounded_as_the_others_are(start):
+    worker = start(limits={"numbers": 99})
+    assert "limits.numbers" in worker.ask(**wide(0)).reason
+    assert worker.inspect()["models"] == {}
+
+
+@pytest.mark.parametrize("way", ["undo", "retract"])
+@pytest.mark.parametrize("returning", ["classes", "numbers", "fields"])
+def test_earlier_labels_return_only_as_far_as_the_model_has_room(start, way, returning):
+    worker = start(limits={"fields": 3} if returning == "fields" else {"numbers": 350})
+    worker.send(wide(0) | {"id": "kept"})
+    for n in range(1, 6):
+        if returning == "classes":
+            worker.send(wide(0, f"c{n}") | {"id": n}, label(n, "a", "evil"))
+        else:
+            worker.send(wide(n), {"id": n, "forget": True, "source": "evil"})
+        worker.send(wide(0) | {"id": f"other{n}", "source": "other"})
+        worker.command("undo", source="other")  # which learns the model afresh, and frees the room
+    promised = worker.command("preview", source="evil")
+    assert promised["default"]["restored"] == 2
+    if way == "undo":
+        assert worker.command("undo", source="evil") == promised
+    else:
+        worker.send(*({"id": n, "retract": True, "source": "evil"} for n in range(1, 6)))
+    described = worker.model()
+    assert len(described["classes"]) * len(described["fields"]) == 3
+
+
 def test_a_worker_starts_on_an_earlier_log_that_holds_too_many_and_says_so(
     start, monkeypatch, caplog
 ):

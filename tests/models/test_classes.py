@@ -50,11 +50,11 @@ def test_a_merged_or_retired_class_leaves_its_statistics_to_the_heir(settings, h
         assert ours[heir] > 0.5
 
 
-def test_numbers_are_counted_as_width_times_classes():
+def test_its_width_counts_each_number_of_a_vector():
     driven = taught({}, {"a": "a", "b": "b"})
-    known, wider = driven.features({"features": {"size": 1}}, {"features": {"w": [0.5] * 10}})
-    after = driven.model.numbers_after
-    assert (after(known, "a"), after(known, "new"), after(wider, "new")) == (6, 9, 39)
+    assert driven.model.width == 3
+    driven.model.run(driven.features({"features": {"w": [0.5] * 10}}), ["a"])
+    assert driven.model.width == 13
 
 
 def test_classes_that_were_taught_and_forgotten_leave_the_model():

@@ -88,5 +88,5 @@ def _join_waiting(fold: Fold, named: NamedModel, outcomes: Outcomes) -> None:
     for id in named.ledger.places([id for model, id in fold.waiting if model == name]):
         entry, waited = named.ledger.get(id), fold.waiting.pop((name, id))
         if entry:
-            votes = limits.restorable(fold, named, [*entry.votes, *waited])
+            votes = limits.restorable(fold, named, entry, [*entry.votes, *waited])
             teaching.revote(fold, named, entry, votes, outcomes)

@@ -78,12 +78,12 @@ def preview(
     """What the job would count. It yields after each page."""
     tallies = revise_waiting(fold, command, models, dry_run=True)
     for named in models:
-        restored: set[str] = set()
+        restored = limits.Restored()
         for page in _pages(named, command, 0, named.ledger.head):
             for entry in page:
                 votes = _tally(fold, command, named, entry, tallies[named.name], restored)
                 if votes and (label := in_force(votes)):
-                    restored.add(label)
+                    restored.add(named, entry, label)
             yield None
     return tallies
 
@@ -92,7 +92,7 @@ def _revise_entry(
     fold: Fold, job: Job, named: NamedModel, entry: Entry, outcomes: Outcomes
 ) -> bool:
     """False if it has no such vote."""
-    votes = _tally(fold, _revision_of(job), named, entry, job.done[named.name], set())
+    votes = _tally(fold, _revision_of(job), named, entry, job.done[named.name])
     if votes is not None:
         teaching.revote(fold, named, entry, votes, outcomes)
     return votes is not None
@@ -104,7 +104,7 @@ def _tally(
     named: NamedModel,
     entry: Entry,
     tally: dict[str, Any],
-    restored: set[str],
+    restored: limits.Restored | None = None,
 ) -> list[Vote] | None:
     """Count what the command does to an entry. Returns its new votes, or None if they stay."""
     votes = _spared(entry.votes, command)
@@ -112,7 +112,7 @@ def _tally(
         return None
     tally["labels"] += len(entry.votes) - len(votes)
     if command.format > 1:
-        votes = limits.restorable(fold, named, votes, restored)
+        votes = limits.restorable(fold, named, entry, votes, restored)
     if in_force(votes) != entry.label:
         tally["removed" if in_force(votes) is None else "restored"] += 1
     return votes
