@@ -22,6 +22,7 @@ MODELS = st.sampled_from(["default", "default", "layer"])
 IDS = st.integers(0, 5)
 LABELS = st.sampled_from("abc")
 SOURCES = st.sampled_from(["one", "two", "three"])
+WORK = st.integers(1, 6)
 
 
 def content(id):
@@ -54,12 +55,22 @@ class Reference:
     def revise(self, change):
         self.votes = {id: change(votes) for id, votes in self.votes.items()}
 
+    def rename(self, old, new, ids):
+        for id in self.votes.keys() & ids:
+            self.votes[id] = [(s, new if x == old else x) for s, x in self.votes[id]]
+
+    def taken_back(self):
+        return {id: v for id, v in self.votes.items() if id in self.seen and not self.in_force(id)}
+
     def survivors(self):
         return [(id, self.in_force(id)) for id in self.votes if self.in_force(id)]
 
 
 class Classic(RuleBasedStateMachine):
-    """A command holds for the labels before it, whatever comes between the slices of its job.
+    """An undo holds for the labels before it, whatever comes between the slices of its job.
+
+    A rule that begins a job sends labels between its first slices, and leaves the rest of it open
+    to the other rules.
 
     The model "layer" is a layer where the kind allows it. One alone never teaches its parent.
     """
@@ -73,11 +84,11 @@ class Classic(RuleBasedStateMachine):
         self.worker = Harness(Path(self.folder.name), **tables)
         self.models = {"default": Reference(), "layer": Reference()}
         self.batches = []
+        self.after_slice = None  # for a job that the references follow as it goes
 
     def teardown(self):
         try:
             self.finish_job()
-            self.the_statistics_are_those_of_the_survivors()
             self.at_the_end()
         finally:
             self.worker.close()
@@ -103,9 +114,32 @@ class Classic(RuleBasedStateMachine):
         self.worker.worker.replica.submit(record)
         self.worker.state.journal.commit()
 
+    def advance(self, work):
+        self.submit(Advance(work))
+        if self.after_slice:
+            self.after_slice()
+
     def finish_job(self):
         while self.fold.jobs:
-            self.submit(Advance(500))
+            self.advance(500)
+            if not self.fold.jobs:
+                self.the_statistics_are_those_of_the_survivors()
+
+    def begin(self, command):
+        self.finish_job()
+        self.submit(command)
+        self.after_slice = None
+
+    def label_between_slices(self, data):
+        """For ids that have had votes. The first labels come before the first slice."""
+        voted = [(model, id) for model, each in self.models.items() for id in each.votes]
+        labels = st.lists(st.tuples(st.sampled_from(voted), LABELS, SOURCES), max_size=3)
+        for _ in range(data.draw(st.integers(1, 3), label="slices") if voted else 0):
+            for (model, id), label, source in data.draw(labels, label="labels"):
+                self.label_or_correct(model, id, label, source)
+            self.advance(data.draw(WORK, label="work"))
+            if not self.fold.jobs:
+                break
 
     @rule(model=MODELS, id=IDS, label=LABELS, source=SOURCES)
     def learn(self, model, id, label, source):
@@ -134,50 +168,58 @@ class Classic(RuleBasedStateMachine):
         if id in (votes := self.models[model].votes):
             votes[id] = [vote for vote in votes[id] if vote[0] != source]
 
-    @rule(source=SOURCES)
-    def begin_undo(self, source):
-        self.finish_job()
-        self.submit(Undo(None, source))
+    @rule(source=SOURCES, erase=st.booleans(), data=st.data())
+    def begin_undo(self, source, erase, data):
+        self.begin(Undo(None, source, erase=erase))
         for reference in self.models.values():
             reference.revise(lambda votes: [vote for vote in votes if vote[0] != source])
+        if erase:
+            at_first = {model: each.taken_back() for model, each in self.models.items()}
+            self.after_slice = lambda: self.follow_erasure(at_first)
+        self.label_between_slices(data)
 
-    @rule(label=LABELS)
-    def begin_retire(self, label):
+    def follow_erasure(self, at_first):
+        """It drops an entry without a label when it comes to it, so that event is sent again."""
+        for model, reference in self.models.items():
+            for id, votes in reference.taken_back().items():
+                if self.fold.models[model].ledger.get(str(id)):
+                    is_untouched = votes is at_first[model].get(id)
+                    assert self.fold.jobs or not is_untouched
+                else:
+                    del reference.votes[id]
+                    self.score(model, id)
+
+    @rule(label=LABELS, data=st.data())
+    def begin_retire(self, label, data):
         def spared(votes):
             return [] if votes and votes[-1][1] == label else [v for v in votes if v[1] != label]
 
-        self.finish_job()
-        self.submit(Retire(None, label))
+        self.begin(Retire(None, label))
         for reference in self.models.values():
             reference.revise(spared)
+        self.label_between_slices(data)
 
-    @rule(old=LABELS, new=LABELS)
-    def rename(self, old, new):
-        if old != new:
-            self.finish_job()
-            self.submit(Rename(None, old, new))
-            self.finish_job()
-            for reference in self.models.values():
-                reference.revise(lambda votes: [(s, new if x == old else x) for s, x in votes])
+    @rule(names=st.permutations("abc"), data=st.data())
+    def begin_rename(self, names, data):
+        """Waiting labels are renamed at once, and a model's own when the job comes to it."""
 
-    @rule(source=SOURCES)
-    def erase(self, source):
-        """It drops the entries without a label, so their events are sent again."""
-        self.finish_job()
-        self.submit(Undo(None, source, erase=True))
-        self.finish_job()
-        for model, reference in self.models.items():
-            reference.revise(lambda votes: [vote for vote in votes if vote[0] != source])
-            for id in sorted(reference.seen):
-                if not reference.in_force(id):
-                    reference.votes.pop(id, None)
-                    self.send(model=model, id=id, **content(id))
+        def follow():
+            for model in list(ahead):
+                if not self.fold.jobs or model in self.fold.jobs[0].done:
+                    self.models[model].rename(old, new, self.models[model].seen)
+                    ahead.remove(model)
+
+        old, new, _ = names
+        self.begin(Rename(None, old, new))
+        for reference in self.models.values():
+            reference.rename(old, new, reference.votes.keys() - reference.seen)
+        ahead, self.after_slice = set(self.fold.models), follow
+        self.label_between_slices(data)
 
     @precondition(lambda self: "default" in self.fold.models)
     @rule()
     def begin_challenge(self):
-        self.finish_job()
-        self.submit(Challenge("default", self.fold.models["default"].model.spec.as_record()))
+        self.begin(Challenge("default", self.fold.models["default"].model.spec.as_record()))
 
     @precondition(lambda self: not self.fold.jobs and "default" in self.fold.models)
     @rule()
@@ -186,9 +228,9 @@ class Classic(RuleBasedStateMachine):
             self.worker.command("promote", model="default")
 
     @precondition(lambda self: self.fold.jobs)
-    @rule(work=st.integers(1, 6))
+    @rule(work=WORK)
     def one_slice(self, work):
-        self.submit(Advance(work))
+        self.advance(work)
 
     @precondition(lambda self: self.batches)
     @rule(data=st.data())
@@ -227,7 +269,7 @@ class Adaptive(Classic):
     kind, layer = "adaptive", {"parent": "default"}
 
     def at_the_end(self):
-        self.submit(Rebuild(None))
+        self.begin(Rebuild(None))
         self.finish_job()
         self.assert_is_a_fresh_fit("default")
 
