@@ -47,9 +47,9 @@ class Writer:
             mail, label = self.message(words)
             yield encoded(id=n, mail=mail, label=label, source=f"source {n % sources}")
 
-    def personal_lessons(self, users: int, each: int) -> Iterator[bytes]:
+    def personal_lessons(self, users: int, each: int, words: int = _WORDS) -> Iterator[bytes]:
         for n in range(users * each):
-            (mail, label), user = self.message(), f"u{n % users}"
+            (mail, label), user = self.message(words), f"u{n % users}"
             yield encoded(mail=mail, label=label, source=user, model=f"user:{user}")
 
     def with_late_labels(self, ids: range) -> Iterator[bytes]:

@@ -14,7 +14,16 @@ from collections.abc import Callable, Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchmarks import footprint, kafka, kafka_workers, listeners, peers, throughput, upkeep
+from benchmarks import (
+    crowding,
+    footprint,
+    kafka,
+    kafka_workers,
+    listeners,
+    peers,
+    throughput,
+    upkeep,
+)
 from benchmarks.worst_inputs import worst_inputs
 from streamnb.errors import StreamnbError
 
@@ -44,6 +53,7 @@ def rows(paths: Sequence[Path], parts: Sequence[str], rounds: int, soak: int) ->
         yield from listeners.measure(mail, rounds) if mail else ["listeners: no input holds mail"]
     if "growth" in parts:
         yield from footprint.growth(rounds)
+        yield from crowding.measure(rounds)
     if "upkeep" in parts:
         yield from upkeep.measure()
     if "soak" in parts:
