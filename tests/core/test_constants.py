@@ -11,7 +11,9 @@ from pathlib import Path
 import pytest
 
 from streamnb import core
+from streamnb.config.kinds import KINDS
 from streamnb.config.worker import FoldLimits
+from streamnb.core.jobs.rebuilding import personal_models
 from streamnb.log import codec
 from streamnb.log.verdict import Policy
 from tests.core.test_stored_logs import first_difference
@@ -124,6 +126,15 @@ def constants():
 
 def test_no_constant_of_the_fold_has_changed_and_no_new_one_is_unpinned():
     assert constants() == PINNED
+
+
+def test_the_prefixes_by_which_an_erasure_finds_a_users_models_have_not_changed():
+    assert personal_models("ann") == ["user:ann", "folders:ann", "sent:user:ann"]
+
+
+def test_the_kinds_that_can_have_layers_have_not_changed():
+    assert "parent" in KINDS["adaptive"].settings
+    assert "parent" not in KINDS["classic"].settings
 
 
 def test_the_defaults_that_records_leave_out_have_not_changed():
