@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 from msgspec import MsgspecError, json
 from msgspec.structs import asdict
@@ -78,8 +78,11 @@ def decode_all(
     """The events, with NO_EVENT in the rows that are rejected."""
     events, rejected = _small_and_usual(payloads, limits), {}
     if events is not None:
+        may_have_too_many_fields = max(map(len, cast(Sequence[bytes], payloads))) > limits.fields
         for row, event in enumerate(events):
             try:
+                if may_have_too_many_fields:
+                    _check_field_count(event, limits.fields)
                 _check_together(event, limits)
             except Rejected as refusal:
                 events[row], rejected[row] = NO_EVENT, refusal
@@ -112,21 +115,13 @@ def _parse(payload: bytes) -> Event:
 
 
 def _small_and_usual(payloads: Sequence[Any], limits: Limits) -> list[Event] | None:
-    """Most batches can be parsed at once, and only their long events could pass a limit."""
-    if set(map(type, payloads)) != {bytes}:
+    """Most batches can be parsed at once: none of their events comes near the limits of size."""
+    if set(map(type, payloads)) != {bytes} or max(map(len, payloads)) > limits.event_bytes:
         return None
-    longest = max(map(len, payloads))
-    try:
-        if longest > (short := min(limits.event_bytes, limits.event_values)):
-            for payload in [payload for payload in payloads if len(payload) > short]:
-                check_size(payload, limits)
-        events = _usual(payloads)
-        if events and longest > limits.fields:
-            for event in [event for event in events if event.features or event.text]:
-                _check_field_count(event, limits.fields)
-    except Rejected:
+    most = limits.event_values
+    if any(_may_hold_more(payload, most) for payload in payloads if len(payload) > most):
         return None
-    return events
+    return _usual(payloads)
 
 
 def _usual(payloads: Sequence[bytes]) -> list[Event] | None:
@@ -176,13 +171,15 @@ def too_large(limits: Limits) -> Rejected:
 
 def _check_value_count(payload: bytes, limit: int) -> None:
     """Each JSON value becomes an object up to 30 times its size, so count before parsing."""
-
-    def too_many(text: bytes) -> bool:
-        return text.count(b",") + text.count(b"[") + text.count(b"{") > limit
-
-    if too_many(payload) and too_many(JSON_STRING.sub(b"", payload, count=2 * limit)):
+    if not _may_hold_more(payload, limit):
+        return
+    if _may_hold_more(JSON_STRING.sub(b"", payload, count=2 * limit), limit):
         reason = f"the event is too large: over {limit:,} JSON values (limits.event_values)"
         raise Rejected("too_large", reason)
+
+
+def _may_hold_more(text: bytes, values: int) -> bool:
+    return text.count(b",") + text.count(b"[") + text.count(b"{") > values
 
 
 def _check_field_count(event: Event, limit: int) -> None:
