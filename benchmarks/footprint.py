@@ -11,8 +11,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.process import cpu_seconds, encoded, running
-from benchmarks.throughput import spread, streamnb_seconds, write_events
+from benchmarks.file_runs import run_seconds
+from benchmarks.process import OURS, cpu_seconds, encoded, running
+from benchmarks.throughput import spread, write_events
 
 LABEL_DELAY = 500
 _WORDS = 200  # of a usual message
@@ -110,9 +111,9 @@ def growth(rounds: int, count: int = 5000) -> list[str]:
     }
     with tempfile.TemporaryDirectory() as folder:
         files = {name: write_events(Path(folder, name), own) for name, own in streams.items()}
+        runs = [(file, OURS) for file in files.values()]
         usual, *others = zip(
-            *([streamnb_seconds(file).cpu for file in files.values()] for _ in range(rounds)),
-            strict=True,
+            *([seconds.cpu for seconds in run_seconds(runs)] for _ in range(rounds)), strict=True
         )
         with running(Path(folder, "models"), _PERSONAL) as worker:
             worker.send(writer.lessons(count))

@@ -19,9 +19,10 @@ from typing import Any
 
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
+from benchmarks.file_runs import Seconds
 from benchmarks.peers import RiverText
 from benchmarks.process import OURS, Python, cpu_seconds, sides
-from benchmarks.throughput import Seconds, spread, times_as_fast
+from benchmarks.throughput import spread, times_as_fast
 from streamnb.config.kafka import KafkaSettings
 from streamnb.runtime.warm_up import warm_up
 from streamnb.transport.kafka.clients import Clients

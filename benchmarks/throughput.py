@@ -3,20 +3,18 @@
 import json
 import random
 import statistics
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from operator import truediv
 from pathlib import Path
-from subprocess import PIPE
-from typing import NamedTuple
 
+from benchmarks.file_runs import Seconds, run_seconds
 from benchmarks.peers import Peer
-from benchmarks.process import OURS, Python, cpu_seconds, sides
+from benchmarks.process import sides
 from streamnb.config.settings import Settings
 from streamnb.config.worker import Limits
 from streamnb.decoding import decode, input_of
@@ -24,26 +22,6 @@ from streamnb.errors import Rejected, StreamnbError
 from streamnb.transport.files import InputOptions, open_inputs
 
 DELAY = 500  # events between an event and its label
-
-# For any release. It waits for a line before each file and at the end, and gives one after each.
-_RUN_EACH = """
-import sys
-from streamnb.cli.main import app
-_, folder, *files = sys.argv
-sys.stdout, sys.stderr = open(f"{folder}/out", "w"), open(f"{folder}/said", "w", 1)
-for number, file in enumerate(files):
-    sys.stdin.readline()
-    if app(["run", file, "--state", f"{folder}/{number}"], standalone_mode=False):
-        break
-    print(file=sys.__stdout__, flush=True)
-else:
-    sys.stdin.readline()
-"""
-
-
-class Seconds(NamedTuple):
-    cpu: float
-    wall: float
 
 
 def events_in(corpus: Path) -> list[bytes]:
@@ -97,37 +75,6 @@ def times_as_fast(ours: Sequence[float], theirs: Sequence[float], digits: int = 
     return spread(list(map(truediv, theirs, ours)), digits)
 
 
-def streamnb_seconds(file: Path, python: Python = OURS) -> Seconds:
-    """Of `streamnb run` and its readers, from an empty state to the end, less start-up.
-
-    A first run loads the code. Start-up is then what a run on a single event takes.
-    """
-    with tempfile.TemporaryDirectory() as folder, file.open("rb") as lines:
-        start = [line.rstrip() for line in islice(lines, 500)]
-        files = [write_events(Path(folder, f"first {n}"), start[:n]) for n in (500, 1)] + [file]
-        command = [*python, "-c", _RUN_EACH, folder, *map(str, files)]
-        with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, bufsize=0) as process:
-            assert process.stdin and process.stdout
-            runs = []
-            for _ in files:
-                cpu, wall = _cpu_seconds_at_rest(process.pid), time.perf_counter()
-                process.stdin.write(b"\n")
-                if not process.stdout.readline():
-                    raise RuntimeError(f"streamnb run failed: {Path(folder, 'said').read_text()}")
-                runs.append(Seconds(cpu_seconds(process.pid) - cpu, time.perf_counter() - wall))
-        _, start_up, whole = runs
-        return Seconds(whole.cpu - start_up.cpu, whole.wall - start_up.wall)
-
-
-def _cpu_seconds_at_rest(pid: int) -> float:
-    """A reader that the first run started may still be loading its kernels when that ends."""
-    before = -1.0
-    while (used := cpu_seconds(pid)) - before > 0.002:
-        before = used
-        time.sleep(0.05)
-    return used
-
-
 def peer_seconds(peer: Peer, file: Path) -> float:
     """It keeps each event's example until the label comes, and so reads the event once."""
     with file.open("rb") as lines, tempfile.TemporaryFile("w") as output:
@@ -161,11 +108,10 @@ def compare(
 def _compare_on(
     title: str, file: Path, count: int, peers: dict[str, Callable[[], Peer]], rounds: int
 ) -> Iterator[str]:
-    """The sides take turns, so that they meet the same machine."""
     runs: list[list[Seconds]] = []
     theirs: dict[str, list[float]] = {name: [] for name in peers}
     for _ in range(rounds):
-        runs.append([streamnb_seconds(file, python) for python in sides()])
+        runs.append(run_seconds([(file, python) for python in sides()]))
         for name, make in peers.items():
             theirs[name].append(peer_seconds(make(), file))
     (cpu, wall), (old_cpu, old_wall) = (zip(*side, strict=True) for side in zip(*runs, strict=True))
