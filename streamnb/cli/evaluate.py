@@ -138,7 +138,7 @@ def _replay(
                         between_batches()
                         if stop:
                             raise typer.Exit(128 + stop.signal)
-            for remark in fields.summary():
+            for remark in fields.summary(len(worker.replica.intake.pending)):
                 say(remark)
     return replay
 

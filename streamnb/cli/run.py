@@ -104,7 +104,7 @@ def _watch(worker: "Worker", tally: Counter[str]) -> Callable[[], list[str]]:
         tally[_OUTCOMES["unmatched"]] = fold.unmatched - unmatched
         tally["labels waiting for their event"] = len(fold.waiting)
         tally["labels too late for limits.pending_events"] = worker.too_late.count - too_late
-        return inputs.summary()
+        return inputs.summary(len(worker.replica.intake.pending))
 
     return remarks
 

@@ -26,7 +26,8 @@ _GROUP_MESSAGES, _GROUP_BYTES = 64, 512 * 1024  # that are read together
 
 HEADER_FIELDS = ("sender", "recipients", "received", "headers")
 PROSE_FIELDS = ("subject", "body")
-FIELDS = ("subject", *HEADER_FIELDS, "body", "urls", "markup", "hidden")
+HIDDEN = "hidden"
+FIELDS = ("subject", *HEADER_FIELDS, "body", "urls", "markup", HIDDEN)
 _HEADERS, _BODY = FIELDS.index("headers"), FIELDS.index("body")
 
 _CHECK = re.compile(r"^(?:authentication-results|received-spf):.*\n?", re.IGNORECASE | re.MULTILINE)

@@ -43,6 +43,8 @@ class Lessons:
         self.count, headers = len(sample), _headers(sample)
         self.fields = {field for header in headers for field in fields_of(header)}
         self.having = _having(headers)
+        if self.having.keys() >= set(mail.HEADER_FIELDS):
+            del self.having[mail.HIDDEN]  # spam has it, and so it comes and goes with the spam
         self._small = [features for features in sample if len(features) <= _LARGEST]
 
     def is_stale(self, version: int) -> bool:
@@ -223,16 +225,18 @@ class Inputs:
                 self._models[named.name] = ModelInputs()
             self._models[named.name].observe(named, features, labels)
 
-    def summary(self) -> list[str]:
+    def summary(self, pending: int) -> list[str]:
+        """Events that all have labels by now are the lessons, and cannot drift from them."""
+        lack_labels = pending >= min(LEAST_EVENTS, self._settings.limits.pending_events)
         return [
             f"model {name!r}: fields that {what}: {_listed(fields)}"
             for name, inputs in self._models.items()
-            for what, fields in _findings(inputs).items()
+            for what, fields in _findings(inputs, lack_labels).items()
             if fields
         ]
 
 
-def _findings(inputs: ModelInputs) -> dict[str, list[str]]:
+def _findings(inputs: ModelInputs, lack_labels: bool) -> dict[str, list[str]]:
     faults = sorted(inputs.faults.items(), key=lambda item: (-item[1][0], item[0]))
     findings = {
         f"were {words}": [
@@ -242,8 +246,7 @@ def _findings(inputs: ModelInputs) -> dict[str, list[str]]:
         ]
         for fault, words in FAULTS.items()
     }
-    # Events that all have labels are the lessons.
-    drift = inputs.drift() if inputs.unlabelled >= LEAST_EVENTS else {}
+    drift = inputs.drift() if lack_labels and inputs.unlabelled >= LEAST_EVENTS else {}
     findings["have drifted from the lessons (0 to 1)"] = [
         f"{name!r} ({drift[name]:.2f})"
         for name in sorted(drift, key=drift.__getitem__, reverse=True)

@@ -33,7 +33,7 @@ def test_a_steady_stream_raises_no_alarm_though_fields_are_often_absent(watch, b
         metric("input_drift", field=name) < 0.1 for name in ("amount", "shop", "card", "coupon")
     )
     assert not worker.live()["model"]["input"]["is_broken"]
-    assert inputs.summary() == []
+    assert inputs.summary(pending=3000) == []
 
 
 @pytest.mark.parametrize(
@@ -154,3 +154,30 @@ def test_run_names_the_fields_and_a_class_that_looks_like_another(tmp_path):
         "have drifted from the lessons (0 to 1): 'amount'",
     ):
         assert words in said
+
+
+@pytest.mark.parametrize(("labelled", "window"), [(900, 1000), (600, 1000), (600, 10)])
+def test_run_names_drift_only_while_events_lack_their_labels(tmp_path, labelled, window):
+    events = []
+    for number, event in enumerate(payments(900)):
+        features, label = event["features"], event.pop("label")
+        features["amount"] *= 100 if number >= 600 else 1
+        events.append(event)
+        if number < labelled:
+            events.append({"id": event["id"], "label": label})
+    settings = {"limits__pending_events": window, "worker__batch_size": 100}
+    said = streamnb("run", "--state", tmp_path, stdin=lines(events), **settings).stderr
+    assert ("have drifted from the lessons (0 to 1): 'amount'" in said) == (labelled < 900)
+
+
+@pytest.mark.parametrize("share", [1, 0.5])
+def test_mail_without_hidden_text_is_no_broken_input(watch, share):
+    def mail(number, hides):
+        hidden = "<p hidden>filler words</p>" * hides
+        return f"From: a@example.org\nContent-Type: text/html\n\n<p>letter {number}</p>{hidden}"
+
+    worker = watch()
+    worker.send(*({"mail": mail(n, n < 400 * share), "label": "ab"[n % 2]} for n in range(400)))
+    worker.send(*({"mail": mail(n, False)} for n in range(400, 800)))
+    assert worker.scrape()("input_faults_total") == 0
+    assert not worker.live()["model"]["input"]["is_broken"]
