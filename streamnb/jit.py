@@ -14,6 +14,7 @@ import numpy as np
 from llvmlite import binding as llvm
 from numba.core import codegen, compiler, datamodel, ir, lowering, typed_passes, types
 from numba.core.compiler_machinery import register_pass
+from numba.core.types.common import Buffer
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -45,7 +46,8 @@ def kernel(function: F) -> F:
     """Compile on first use. Kernels allocate nothing, so they run without reference counting.
 
     They are inlined into each other, because a call copies every word of its arrays' descriptions:
-    hundreds for a model. No fastmath: replicas must reach the same bits.
+    hundreds for a model. No fastmath: replicas must reach the same bits. An index is never
+    negative: `_Lower` leaves out the check for one that counts from the end.
     """
     return _compiled(function, cache=True, pipeline_class=_KernelCompiler)
 
@@ -89,8 +91,8 @@ def _compiled(function: F, **options: Any) -> F:
         config.CACHE_DIR = theirs
 
 
-# The rest of this file changes no result. It makes compiling faster, by leaving out what gains us
-# nothing. It overrides private methods of numba, so pyproject.toml holds that to one version.
+# The rest of this file makes compiling and running faster, by leaving out what gains us nothing.
+# It overrides private methods of numba, so pyproject.toml holds that to one version.
 
 
 class _WholeTuple(datamodel.models.TupleModel):
@@ -120,7 +122,7 @@ class _Lower(lowering.Lower):
     """Keeps arguments, and whatever else is set once at a kernel's start, as plain values.
 
     numba would store each in memory and load all of it at every use, and LLVM would then spend
-    most of its time on undoing that for a model's statistics.
+    most of its time on undoing that for a model's statistics. It also makes each index unsigned.
     """
 
     def pre_lower(self) -> None:
@@ -147,6 +149,27 @@ class _Lower(lowering.Lower):
     def delvar(self, name: str) -> None:
         if name not in self._values:  # which hold no reference to give up
             super().delvar(name)  # type: ignore[no-untyped-call]
+
+    def lower_getitem(self, result: Any, expr: Any, array: Any, index: Any, signature: Any) -> Any:
+        get: Any = super().lower_getitem
+        return get(result, expr, array, index, _with_unsigned_index(signature))
+
+    def lower_setitem(self, array: Any, index: Any, value: Any, signature: Any) -> Any:
+        put: Any = super().lower_setitem
+        return put(array, index, value, _with_unsigned_index(signature))
+
+
+def _with_unsigned_index(signature: Any) -> Any:
+    array, index, *value = signature.args
+    if not isinstance(array, Buffer):
+        return signature
+    return signature.replace(args=(array, _unsigned(index), *value))
+
+
+def _unsigned(index: Any) -> Any:
+    if isinstance(index, types.BaseTuple):
+        return types.BaseTuple.from_types(list(map(_unsigned, cast(Any, index))))
+    return types.uintp if isinstance(index, types.Integer) else index
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)

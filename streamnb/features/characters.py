@@ -42,4 +42,4 @@ def code_points(text: str) -> Words:
 
 @inner
 def kind_of(character: int, kinds: Kinds) -> int:
-    return signed(kinds[np.uint64(character)])
+    return signed(kinds[character])

@@ -12,6 +12,8 @@ from streamnb.jit import Ints, direct, inner, kernel, signed
 # RECEIVED has the servers' checks of the sender too, since their place tells who wrote them.
 SUBJECT, SENDER, RECIPIENTS, RECEIVED, OTHERS, TYPE, TRANSFER, DISPOSITION = range(8)
 _IGNORED = 8
+HEADER_BYTES = 256 * 1024  # that are read, at most
+_BETWEEN_GROUPS = "\0" * 16  # Python searches in steps as long as this
 _LONGEST_NAME, _RECEIVED_LETTERS = 80, len("received")
 _NEWLINE, _RETURN, _SPACE, _TAB, _COLON, _TILDE, _ESCAPE, _EQUALS, _ASK = b"\n\r \t:~\x1b=?"
 
@@ -43,6 +45,8 @@ _GROUP_OF_START = {
     **dict.fromkeys(f"{_NEVER_READ} {_HEARSAY}".split(), _IGNORED),
 }
 _STARTS = table_of({start: group + 1 for start, group in _GROUP_OF_START.items()})
+_GAP = len(_BETWEEN_GROUPS)
+_LINES = np.empty((HEADER_BYTES // 2 + 1, 4), np.int32)  # for `_sort`, in which no thread can start
 
 
 class Head(Struct):
@@ -52,18 +56,17 @@ class Head(Struct):
     end: int  # where the body starts
 
 
-def read_head(raw: bytes, start: int, end: int, limit: int) -> Head:
+def read_head(raw: bytes, start: int, end: int, limit: int = HEADER_BYTES) -> Head:
     """The header at the start of raw[start:end], of which `limit` bytes are read."""
-    size = min(end - start, limit)
-    lines, text = np.empty((size // 2 + 1, 4), np.int32), np.empty(3 * size + 16, np.uint8)
-    message = np.frombuffer(raw, np.uint8, end)
-    length, is_plain, has_checks, body = _sort(message, start, start + size, _STARTS, lines, text)
-    groups = text[:length].tobytes().decode("utf-8", "surrogateescape").split("\0")
+    size = min(end - start, limit, HEADER_BYTES)
+    text = np.empty(3 * size + _IGNORED * (_GAP + 1), np.uint8)
+    length, is_plain, has_checks, body = _sort(raw, start, size, end, _STARTS, _LINES, text)
+    groups = str(text[:length].data, "utf-8", "surrogateescape").split(_BETWEEN_GROUPS)
     return Head(groups, is_plain, has_checks, body)
 
 
 @inner
-def folded_end(raw: Bytes, at: int) -> int:
+def folded_end(raw: bytes, at: int) -> int:
     """The end of a line with those that continue it."""
     end = line_end(raw, at)
     while end + 1 < len(raw) and raw[end + 1] in (_SPACE, _TAB):
@@ -72,7 +75,7 @@ def folded_end(raw: Bytes, at: int) -> int:
 
 
 @inner
-def is_blank(raw: Bytes, at: int) -> bool:
+def is_blank(raw: bytes, at: int) -> bool:
     """Whether the line that starts here is empty, and so ends the header."""
     return bool(
         raw[at] == _NEWLINE
@@ -81,7 +84,7 @@ def is_blank(raw: Bytes, at: int) -> bool:
 
 
 @inner
-def _group(line: Bytes, starts: Ints) -> tuple[int, int]:
+def _group(line: bytes, starts: Ints) -> tuple[int, int]:
     """What a line is for, and the length of its name."""
     group, state, last = signed(OTHERS), signed(0), signed(0)
     for at in range(min(len(line), _LONGEST_NAME) + 1):
@@ -98,11 +101,11 @@ def _group(line: Bytes, starts: Ints) -> tuple[int, int]:
 
 
 @inner
-def _unfold(value: Bytes, text: Bytes, length: int) -> int:
+def _unfold(value: bytes, text: Bytes, length: int) -> int:
     """Add a value without the blanks at the start of its lines. Returns the new length."""
     at = signed(0)
     while at < len(value):
-        while at < len(value) and value[np.uint64(at)] in (_SPACE, _TAB, _RETURN):
+        while at < len(value) and value[at] in (_SPACE, _TAB, _RETURN):
             at += 1
         end = min(line_end(value, at) + 1, len(value))
         while at < end:
@@ -113,11 +116,11 @@ def _unfold(value: Bytes, text: Bytes, length: int) -> int:
 
 
 @inner
-def _copy(piece: Bytes, text: Bytes, length: int) -> int:
+def _copy(piece: bytes, text: Bytes, length: int) -> int:
     """Without a branch, so that it copies many bytes at once."""
     for at in range(len(piece)):
-        byte = piece[np.uint64(at)]
-        text[np.uint64(length + at)] = _SPACE if (byte == 0) | (byte == _NEWLINE) else byte
+        byte = piece[at]
+        text[length + at] = _SPACE if (byte == 0) | (byte == _NEWLINE) else byte
     return length + len(piece)
 
 
@@ -126,7 +129,7 @@ def _is_plain(text: Bytes) -> bool:
     """Without a branch, so that it looks at many bytes at once. The last byte is not read."""
     is_encoded = False
     for at in range(len(text) - 1):
-        byte, following = text[np.uint64(at)], text[np.uint64(at + 1)]
+        byte, following = text[at], text[at + 1]
         is_encoded |= (byte > _TILDE) | (byte == _ESCAPE) | (byte == _EQUALS) & (following == _ASK)
     return not is_encoded
 
@@ -134,9 +137,10 @@ def _is_plain(text: Bytes) -> bool:
 @direct
 @kernel
 def _sort(
-    raw: Bytes, at: int, stop: int, starts: Ints, lines: NDArray[np.int32], text: Bytes
+    whole: bytes, at: int, size: int, last: int, starts: Ints, lines: NDArray[np.int32], text: Bytes
 ) -> tuple[int, bool, bool, int]:
-    """Write the groups to `text`, with a NUL between them. Returns what `Head` needs."""
+    """Write the groups to `text`, with NULs between them. Returns what `Head` needs."""
+    raw, stop = whole[:last], at + size
     count, length, has_checks = 0, signed(0), False
     while at < len(raw) and not is_blank(raw, at):
         end = folded_end(raw, at)
@@ -159,5 +163,7 @@ def _sort(
                 length = _unfold(raw[row[1] : row[2]], text, length) + 1
                 text[length - 1] = _COLON
             length = _unfold(raw[row[2] + 1 : row[3]], text, length)
-        text[length], length = 0, length + 1
-    return length - 1, _is_plain(text[:length]), has_checks, min(line_end(raw, at) + 1, len(raw))
+        for _ in range(_GAP):
+            text[length], length = 0, length + 1
+    body = min(line_end(raw, at) + 1, len(raw))
+    return length - _GAP, _is_plain(text[:length]), has_checks, body

@@ -53,9 +53,8 @@ def mail_id(raw: bytes) -> str:
     """
     raw = unwrapped(raw)
     envelope = _ENVELOPE.match(raw, 0, _ID_BYTES)
-    message = np.frombuffer(raw, np.uint8)[envelope.end() if envelope else 0 : _ID_BYTES]
-    kept = np.empty(len(message) + 2, np.uint8)
-    middle, end, is_stamped = _keep(message, _NAMES, _IS_KEPT, kept)
+    kept = np.empty(min(len(raw), _ID_BYTES) + 2, np.uint8)
+    middle, end, is_stamped = _keep(raw, envelope.end() if envelope else 0, _NAMES, _IS_KEPT, kept)
     lines, body = sorted(kept[:middle].tobytes().split(b"\n")), kept[middle:end].tobytes()
     if lines[-1].startswith(_SUBJECT):  # which sorts last
         subject = untagged(lines[-1][len(_SUBJECT) :].decode(errors="surrogateescape"))
@@ -86,7 +85,7 @@ def _digest(lines: Iterable[bytes], body: bytes) -> str:
 
 
 @inner
-def _name(line: Bytes, names: Ints) -> int:
+def _name(line: bytes, names: Ints) -> int:
     """A line's value in `names`. One that is no header counts as written: piped text has those."""
     state = at = signed(0)
     while at < len(line) and _SPACE < line[at] <= _TILDE and line[at] != _COLON:
@@ -99,12 +98,12 @@ def _name(line: Bytes, names: Ints) -> int:
 
 
 @kernel
-def _keep(message: Bytes, names: Ints, is_kept: Bytes, kept: Bytes) -> tuple[int, int, bool]:
+def _keep(raw: bytes, at: int, names: Ints, is_kept: Bytes, kept: Bytes) -> tuple[int, int, bool]:
     """Write the author's lines, in lower case, and then the start of the body.
 
     Returns where each ends, and whether the header has a stamp.
     """
-    at, length, is_stamped = signed(0), signed(0), False
+    message, length, is_stamped = raw[:_ID_BYTES], signed(0), False
     while at < len(message) and not is_blank(message, at):
         end = folded_end(message, at)
         while at < end and message[at] in (_SPACE, _TAB):  # only the first line can start so
@@ -119,6 +118,6 @@ def _keep(message: Bytes, names: Ints, is_kept: Bytes, kept: Bytes) -> tuple[int
         at = end + 1
     middle = length
     for byte in message[at : at + 4 * _BODY_BYTES]:
-        kept[np.uint64(length)] = byte
+        kept[length] = byte
         length += is_kept[byte]
     return middle, min(length, middle + _BODY_BYTES), is_stamped

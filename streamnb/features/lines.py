@@ -4,7 +4,7 @@ import numpy as np
 
 from streamnb.features.names import hashed, lower, slot_of, table_of
 from streamnb.features.phrases import FIRST_ON_A_LINE
-from streamnb.features.searching import Bytes, line_end
+from streamnb.features.searching import line_end
 from streamnb.jit import Ints, direct, inner, kernel, signed
 
 QUOTE_MARK, SIGNATURE_MARK = ">", "\x01"  # the second starts each line of a signature in HTML
@@ -35,18 +35,18 @@ def notable_lines(text: str) -> list[list[int]]:
     A row is a run of lines that bear the same mark, or an UNMARKED line that starts like a phrase.
     """
     rows = np.empty((_MOST_LINES, 3), np.int64)
-    characters = np.frombuffer(text.encode("ascii", "replace"), np.uint8)  # a byte for each
+    characters = text.encode("ascii", "replace")  # a byte for each
     found: list[list[int]] = rows[: _find(characters, _STARTS, rows)].tolist()
     return found
 
 
 @inner
-def _at(text: Bytes, at: int) -> int:
-    return signed(text[np.uint64(at)]) if at < len(text) else _NEWLINE
+def _at(text: bytes, at: int) -> int:
+    return signed(text[at]) if at < len(text) else _NEWLINE
 
 
 @inner
-def _is_start(text: Bytes, at: int, starts: Ints) -> bool:
+def _is_start(text: bytes, at: int, starts: Ints) -> bool:
     state = _at(text, at)
     while starts[slot_of(starts, state), 1] == _BEGUN:
         at += 1
@@ -56,7 +56,7 @@ def _is_start(text: Bytes, at: int, starts: Ints) -> bool:
 
 @direct
 @kernel
-def _find(text: Bytes, starts: Ints, rows: Ints) -> int:
+def _find(text: bytes, starts: Ints, rows: Ints) -> int:
     end = count = signed(0)
     while end < len(text) and count < len(rows):
         start, at = end, end + 1

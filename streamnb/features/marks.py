@@ -58,4 +58,4 @@ def extent(raw: bytes) -> tuple[int, int]:
 
 def read_header(raw: bytes) -> Head:
     message = unwrapped(raw)
-    return read_head(message, *extent(message), mime.HEADER_BYTES)
+    return read_head(message, *extent(message))

@@ -12,11 +12,10 @@ from msgspec import Struct
 
 from streamnb.features.charsets import decode, from_base64, header_text
 from streamnb.features.containers import Opener, format_of
-from streamnb.features.headers import DISPOSITION, TRANSFER, TYPE, Head, read_head
+from streamnb.features.headers import DISPOSITION, HEADER_BYTES, TRANSFER, TYPE, Head, read_head
 
 READ_BYTES = 16 * 2**20  # nothing after them changes a message's id or its features
 MAX_PARTS = 500
-HEADER_BYTES = 256 * 1024
 _SEARCHED_BYTES = 64 * 2**20  # a byte counts once for each part that it lies in
 _BOUNDARY_LINES = range(10 * MAX_PARTS)
 _QUOTED_LINES = 5000  # that are tidied before they are decoded
@@ -24,7 +23,7 @@ _VALUE_CHARACTERS = 2000  # of a header with parameters
 _USUAL = ("text/plain", "text/html")
 _MESSAGES = ("message/rfc822", "message/global")
 
-CHARSET = re.compile(r"charset\s{0,8}=[\s\"']{0,8}([\w.:-]{1,40})", re.IGNORECASE | re.ASCII)
+CHARSET = re.compile(r"[Cc](?i:harset)\s{0,8}=[\s\"']{0,8}([\w.:-]{1,40})", re.ASCII)
 _AFTER_BOUNDARY = re.compile(rb"--|[ \t\r]{0,200}+(?:\n|\Z)")
 _BLANK_AFTER_EQUALS = re.compile(rb"=[ \t]")
 _PARAMETER = re.compile(r';\s*+([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)|([^;]*+))')

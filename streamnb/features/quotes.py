@@ -26,7 +26,8 @@ def _exactly(listed: list[str]) -> str:
 def _any(listed: list[str], first: Callable[[str], str] = lambda c: c + c.upper()) -> str:
     """In any case. A set for the `first` letter is tried many times as fast as a flag for it."""
     spelled = (f"[{re.escape(first(phrase[0]))}](?i:{re.escape(phrase[1:])})" for phrase in listed)
-    return f"(?:{'|'.join(spelled)})"
+    firsts = re.escape("".join(sorted({c for phrase in listed for c in first(phrase[0])})))
+    return f"(?=[{firsts}])(?:{'|'.join(spelled)})"
 
 
 def _opening(listed: list[str]) -> str:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from streamnb.jit import inner
 
-Bytes = NDArray[np.uint8]
+Bytes = NDArray[np.uint8]  # to write. A kernel reads `bytes` as they are, which saves a call.
 
 _NEWLINE = ord("\n")
 
@@ -33,10 +33,10 @@ def _memchr(_: Any, array: Any, start: Any, stop: Any, byte: Any) -> Any:
     return types.int64(array, types.int64, types.int64, types.int32), generate
 
 
-find = cast(Callable[[Bytes, int, int, int], int], _memchr)
+find = cast(Callable[[bytes, int, int, int], int], _memchr)
 
 
 @inner
-def line_end(raw: Bytes, at: int) -> int:
+def line_end(raw: bytes, at: int) -> int:
     """Where the next line feed is, or else the end."""
     return find(raw, min(at, len(raw)), len(raw), _NEWLINE)

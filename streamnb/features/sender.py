@@ -16,7 +16,7 @@ from streamnb.features.spelling import normalise
 from streamnb.readings import Identity, Proof
 
 _FROM_CHARACTERS = 1000
-_FROM = re.compile(r"^from:(.*)", re.IGNORECASE | re.MULTILINE)
+_FROM = re.compile(rf"\n(?i:from):(.{{0,{_FROM_CHARACTERS}}})")
 _LIST = re.compile(r"^list-id:(.{1,300})", re.IGNORECASE | re.MULTILINE)
 _SIGNS = bytes(byte for byte in range(128) if not chr(byte).isalnum())
 # Anybody can have an address at these, so the domain does not tell who is writing.
@@ -43,8 +43,8 @@ def read_sender(raw: bytes) -> Sender:
 
 
 def sender_of(head: Head, charset: str = "") -> Sender:
-    found = _FROM.search(head.groups[SENDER])
-    name, address, domain, origin = _author(found[1][:_FROM_CHARACTERS] if found else "", charset)
+    found = _FROM.search("\n" + head.groups[SENDER])
+    name, address, domain, origin = _author(found[1] if found else "", charset)
     results = own_results(head.groups[RECEIVED].split("\n")) if head.has_checks else []
     proof = proof_of(results, domain)
     if proof is Proof.FAILED:

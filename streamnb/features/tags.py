@@ -53,7 +53,7 @@ def text_of(characters: Words, length: int) -> str:
 @inner
 def _at(page: Words, at: int) -> int:
     """Past its end, a page reads as the end of a tag."""
-    return signed(page[np.uint64(at)]) if at < len(page) else _CLOSE
+    return signed(page[at]) if at < len(page) else _CLOSE
 
 
 @inner
@@ -80,7 +80,7 @@ def _value(page: Words, at: int) -> tuple[int, int, int]:
         at += 1
     quote, end = _at(page, at), at + 1
     if quote in (_QUOTE, _APOSTROPHE):
-        while end < len(page) and page[np.uint64(end)] != quote:
+        while end < len(page) and page[end] != quote:
             end += 1
         if end < len(page):
             return at + 1, end, end + 1
@@ -98,7 +98,7 @@ def _copy(page: Words, start: int, end: int, into: Words, length: int) -> int:
             break
         character = max(lower(signed(own)), _SPACE)
         if character != _SPACE or (length > 0 and into[length - 1] != _SPACE):
-            into[np.uint64(length)] = character
+            into[length] = character
             length += 1
     return length
 
@@ -168,7 +168,7 @@ def _find(
     """Returns how much of `rows`, `kinds`, `sheet` and `markup` is filled."""
     at = count = known = in_kinds = in_sheet = in_markup = signed(0)
     while at < len(page) - 2:
-        if page[np.uint64(at)] != _OPEN:
+        if page[at] != _OPEN:
             at += 1
             continue
         start, second = at, signed(page[at + 1])

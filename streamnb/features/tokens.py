@@ -95,15 +95,14 @@ class _Sink(NamedTuple):
 
 @inner
 def _at(text: Words, at: int) -> int:
-    """An unsigned index is not checked for counting from the end, and so is faster."""
-    return signed(text[np.uint64(at)])
+    return signed(text[at])
 
 
 @inner
 def _emit(sink: _Sink, out: int, state: int, span: tuple[int, int, int, int]) -> int:
     """Write the token for a 64-bit hash state at `out`. Returns where the next one goes."""
     state = times(state ^ (state >> 32 & _MASK), 0x2545F4914F6CDD1D)
-    sink.tokens[np.uint64(out)] = state >> 32 & _MASK
+    sink.tokens[out] = state >> 32 & _MASK
     if len(sink.spans):
         sink.spans[out, 0], sink.spans[out, 1], sink.spans[out, 2], sink.spans[out, 3] = span
     return out + 1
@@ -120,13 +119,13 @@ def _keep(sink: _Sink, first: int, last: int, out: int, plan: Words, seen: Ints)
     while slots < min(2 * (last - first), len(seen)):
         slots *= 2
     for at in range(first, last):
-        token, is_new = signed(sink.tokens[np.uint64(at)]), True
+        token, is_new = signed(sink.tokens[at]), True
         if once:  # with as few branches as can be, since the processor cannot foresee them
-            slot, entry = np.uint64(token & (slots - 1)), stamp | token
+            slot, entry = token & (slots - 1), stamp | token
             while np.uint64((seen[slot] ^ entry) - 1) < np.uint64(_MASK):  # another of this text's
-                slot = np.uint64((signed(slot) + 1) & (slots - 1))
+                slot = (slot + 1) & (slots - 1)
             is_new, seen[slot] = seen[slot] != entry, entry
-        sink.tokens[np.uint64(out)] = token ^ flipped
+        sink.tokens[out] = token ^ flipped
         for column in range(sink.spans.shape[1]):
             sink.spans[out, column] = sink.spans[at, column]
         out += is_new

@@ -175,8 +175,8 @@ def find_all(counts: Counts, keys: Ints, homes: Ints) -> None:
     for at in range(min(len(keys), _AHEAD)):
         _ask_for(index, homes[at])
     for at in range(len(keys)):
-        _ask_for(index, homes[np.uint64(min(at + _AHEAD, len(keys) - 1))])
-        keys[at] = entry = index[np.uint64(_search(index, keys[at], homes[at]))]
+        _ask_for(index, homes[min(at + _AHEAD, len(keys) - 1)])
+        keys[at] = entry = index[_search(index, keys[at], homes[at])]
         prefetch(cells, _run_place(entry))
 
 
@@ -219,7 +219,7 @@ def both_cells(cells: Ints, entries: Ints, firsts: Ints, seconds: Ints) -> None:
     if len(cells) > 1:
         for at in range(len(entries)):
             place = _run_place(entries[at])
-            firsts[at], seconds[at] = cells[np.uint64(place)], cells[np.uint64(place + 1)]
+            firsts[at], seconds[at] = cells[place], cells[place + 1]
     for at in range(len(entries)):
         in_run = _run_mask(entries[at]) & -signed(entries[at] != 0)
         firsts[at] = (firsts[at] & in_run) | (entries[at] & (_ALONE - 1) & ~in_run)

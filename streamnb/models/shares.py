@@ -163,7 +163,7 @@ def _add_up(
             made = pair_values(features, fields, fields, keys, pairs) if worth.paired else 0
             kept = 0
             for key in keys[: list_keys(features, fields, pairs[:made], spaces, keys)]:
-                keys[np.uint64(kept)], kept = key, kept + worth.sieve[key & _SIEVE]
+                keys[kept], kept = key, kept + worth.sieve[key & _SIEVE]
             for at in range(kept):
                 entry = find(worth.rows, keys[at])
                 if entry != 0:

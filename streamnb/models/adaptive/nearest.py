@@ -95,7 +95,7 @@ def hide_since(keys: Keys, shelf: Shelf, when: int) -> None:
 
 @inner
 def radius_of(neighbours: Floats) -> float:
-    return float(neighbours[-1, DISTANCE] + 1e-30)
+    return float(neighbours[len(neighbours) - 1, DISTANCE] + 1e-30)
 
 
 @inner

@@ -122,7 +122,7 @@ def fill_evidence(s: Statistics, features: Words, fields: Ints, scratch: Scratch
                 _number_evidence(scratch.moments, number_of(features, field, at), row)
         relative_to_best(row, s.lessons, -np.inf)  # or one huge row would swallow the others
         rows += 1
-    scratch.owners[-1] = rows
+    scratch.owners[len(scratch.owners) - 1] = rows
     return rows
 
 
