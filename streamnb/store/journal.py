@@ -22,7 +22,7 @@ LOG = Shape("log", "position, record", "position INTEGER PRIMARY KEY, record BLO
 
 
 class Journal(Database):
-    PAGE_BYTES, WAL_BYTES = 8192, 16 * 2**20
+    PAGE_BYTES, WAL_BYTES = 16384, 16 * 2**20
     SCHEMA = f"""
         CREATE TABLE facts (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
         {LOG.schema()};
