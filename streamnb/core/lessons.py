@@ -291,7 +291,7 @@ class LessonRules:
             limits.check_first_lesson(self._fold, features)
         elif not named.familiar([features], [label], 0, 1) or named.building():
             if self._record.format > 2:
-                self._queue.flush()  # which may leave any model with fewer numbers
+                self._queue.flush()  # which may change a new learner, or any model's numbers
             limits.check(self._fold, named, label, features)
 
 

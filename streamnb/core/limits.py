@@ -30,10 +30,17 @@ class Restored:
         self.widths |= _new_widths(named.model, _returning_features(named, entry))
 
 
-def check(fold: Fold, named: NamedModel, label: str | None, features: bytes) -> None:
-    if not _has_class_for(fold, named, label, frozenset()):
+def check(
+    fold: Fold,
+    named: NamedModel,
+    label: str | None,
+    features: bytes,
+    restored: Restored | None = None,
+) -> None:
+    restored = restored or Restored()
+    if not _has_class_for(fold, named, label, restored.classes):
         raise _full(f"the model has {fold.limits.classes:,} classes", "classes", _FREEING)
-    _check_size(fold, named.model, label, features, Restored())
+    _check_size(fold, named.model, label, features, restored)
 
 
 def check_first_lesson(fold: Fold, features: bytes) -> None:
@@ -86,13 +93,12 @@ def restorable(
 def _may_return(
     fold: Fold, named: NamedModel, entry: Entry, label: str | None, restored: Restored
 ) -> bool:
-    if not _has_class_for(fold, named, label, restored.classes):
+    if label is None or fold.format < 3:
+        return _has_class_for(fold, named, label, restored.classes)
+    try:
+        check(fold, named, label, _returning_features(named, entry), restored)
+    except Rejected:
         return False
-    if label is not None and fold.format > 2:
-        try:
-            _check_size(fold, named.model, label, _returning_features(named, entry), restored)
-        except Rejected:
-            return False
     return True
 
 
