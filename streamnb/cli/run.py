@@ -20,6 +20,8 @@ from streamnb.events import Answer, DeadLetter
 from streamnb.transport.files import Input, InputOptions, open_inputs
 
 if TYPE_CHECKING:
+    from streamnb.cli.connection import Connection
+    from streamnb.runtime.ports import Batch
     from streamnb.runtime.worker import Worker
 
 _encode_lines = json.Encoder().encode_lines
@@ -62,9 +64,7 @@ def run(
             known = 0
             with progress(input, bar=not sys.stdout.isatty()) as advance:  # it would garble lines
                 for batch in batches(connection, input, settings.worker.batch_size, again):
-                    answers, outcomes = connection.process(batch)
-                    _write(answers, input, tally)
-                    tally.update({_OUTCOMES.get(name, name): n for name, n in outcomes.items()})
+                    _process(connection, batch, input, tally)
                     advance(len(batch.offsets))
                     known += bisect_right(batch.offsets, batch.done)
                     if stop:
@@ -117,6 +117,13 @@ def _hint(model: str, models: list[str], settings: Settings) -> None:
         )
 
 
+def _process(connection: "Connection", batch: "Batch", input: Input, tally: Counter[str]) -> None:
+    """The answers go before the next batch comes, which then finds their memory in the cache."""
+    answers, outcomes = connection.process(batch)
+    _write(answers, input, tally)
+    tally.update({_OUTCOMES.get(name, name): n for name, n in outcomes.items()})
+
+
 def _write(answers: list[Answer], input: Input, tally: Counter[str]) -> None:
     if not answers:
         return
@@ -131,7 +138,7 @@ def _write(answers: list[Answer], input: Input, tally: Counter[str]) -> None:
             f"cannot write the predictions: {error.strerror}. The rest of {input.origin} was not "
             "read; what was learned is kept."
         ) from None
-    if DeadLetter not in map(type, answers):
+    if DeadLetter not in set(map(type, answers)):
         return
     for answer in answers:
         if isinstance(answer, DeadLetter):

@@ -105,7 +105,7 @@ class Join:
         if self._forgotten:  # so that silence teaches nothing of them
             self._pending.note_silenced(self._pending.find(self._forgotten).values())
         if gone := [*labelled, *self._replaced]:
-            self._pending.drop({event.number: event for event in gone}.values())
+            self._pending.drop(gone)
         self._pending.put(self._window, self._as_pending(kept, rows))
         self._pending.advance(self._window, self._head, self._size)
 

@@ -94,10 +94,10 @@ class PendingEvents:
         self._next += len(events)
 
     def drop(self, events: Iterable[Pending]) -> None:
-        self._set_state(sorted([event.number for event in events]), GONE)
+        self._set_state(_numbers(events), GONE)
 
     def note_silenced(self, events: Iterable[Pending]) -> None:
-        self._set_state(sorted([event.number for event in events]), KEPT)
+        self._set_state(_numbers(events), KEPT)
 
     def head(self, window: str) -> int:
         return self._heads.get(window, 0)
@@ -194,6 +194,10 @@ class PendingEvents:
         self._store.save_events(segment)
         self._store.save_states(segment)
         return segment
+
+
+def _numbers(events: Iterable[Pending]) -> list[int]:
+    return sorted({event.number for event in events})
 
 
 def _keys(events: Iterable[Pending]) -> list[str]:
