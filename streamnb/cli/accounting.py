@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections import defaultdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -68,11 +69,16 @@ def lessons(
 
 
 def _say_if_labels_are_not_judged(models: dict[str, Any]) -> None:
+    """Once for each reason, since there may be thousands of layers."""
+    from streamnb.log.spec import ModelSpec
+
+    names_by_reason = defaultdict(list)
     for name, described in models.items():
-        if described["settings"]["kind"] == "classic" or described["settings"]["version"] == 1:
-            say(
-                f"Model {name!r} does not judge labels: only adaptive models do, from version 2 on."
-            )
+        if reason := ModelSpec(**described["settings"]).why_no_suspects():
+            names_by_reason[reason].append(name)
+    for reason, (first, *others) in names_by_reason.items():
+        more = f" and {len(others):,} more" if others else ""
+        say(f"Model {first!r}{more}: {reason}")
 
 
 def why(

@@ -28,6 +28,7 @@ class Kind(NamedTuple):
     newest: int  # version of its arithmetic
     settings: tuple[str, ...]  # that other kinds may not have
     pairs: bool  # whether it reads prose as pieces, pairs and letters, each once, or as plain words
+    judges_from: int | None = None  # the first version that can tell which labels are suspect
     why_upgrade: str = ""  # what the owner of an older version has to fear
 
 
@@ -36,6 +37,7 @@ KINDS = {  # the first is the default
         newest=3,
         settings=tuple(AdaptiveSettings.model_fields),
         pairs=True,
+        judges_from=2,
         why_upgrade="Labels that come in a batch, sorted by class or from a careless source can "
         'wreck versions 1 and 2, which then go on answering "ok".',
     ),

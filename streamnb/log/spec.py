@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import PositiveInt
 
+from streamnb.config.kinds import KINDS
 from streamnb.config.model import Learning
 from streamnb.packing import VECTOR, Field
 
@@ -31,6 +32,17 @@ class ModelSpec(Learning):
         so that a later release can add one without stopping this one, as long as nobody uses it.
         """
         return {"kind": self.kind, "version": self.version} | self.model_dump(exclude_defaults=True)
+
+    def why_no_suspects(self) -> str | None:
+        """For users, if such a model does not judge its labels."""
+        first = KINDS[self.kind].judges_from
+        if self.parent is not None:
+            return "A layer does not judge its labels, which are one user's taste."
+        if first is None:
+            return f"A {self.kind} model does not judge its labels. An adaptive one does."
+        if self.version < first:
+            return f"Version {self.version} does not judge its labels. A newer challenger does."
+        return None
 
     def ignores(self, field: Field) -> bool:
         """A lesson may hold another encoder's vector, for the model's challenger or its parent."""

@@ -104,7 +104,7 @@ def _model(monitor: Monitor, name: str, facts: Facts | None) -> dict[str, Any]:
     return {
         "name": name,
         "watched": is_watched(monitor, name) or not facts.version,
-        "kind": facts.kind,
+        "why_no_suspects": facts.why_no_suspects,
         "version": facts.version,
         "bytes": facts.size,
         "lessons": sum(facts.lessons.values()),

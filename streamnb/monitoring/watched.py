@@ -37,7 +37,7 @@ class Facts:
     weights: dict[str, float] = field(default_factory=dict)
     fields: list[Field] = field(default_factory=list)
     challenger: dict[str, Any] | None = None
-    kind: str | None = None
+    why_no_suspects: str | None = None
     precision: dict[str, Any] | None = None  # as `inspect` has it
     sources: dict[str, Source] = field(default_factory=dict)
 
@@ -52,7 +52,7 @@ class Facts:
             weights=summary["weights"],
             fields=list(model.fields),
             challenger=_challenger(named),
-            kind=model.spec.kind,
+            why_no_suspects=model.spec.why_no_suspects(),
             precision=precision_of(named, settings),
             sources=foremost_sources(named, _SOURCES),
         )

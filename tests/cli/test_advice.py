@@ -59,3 +59,18 @@ def test_why_names_an_unusual_number_that_counts_for_neither_class(tmp_path):
     shown = streamnb("why", odd, state=state).stdout
     [line] = [line for line in shown.splitlines() if "5000 is unusually high" in line]
     assert line.split()[1] == "weight"  # after its score, and without a bar
+
+
+def test_an_empty_list_of_suspects_says_which_models_cannot_have_any(start):
+    worker = start(models={"user:*": {"parent": "default"}, "plain": {"kind": "classic"}})
+    for model in "default", "plain", "user:ann", "user:bo", "old":
+        worker.send(*lessons(4, model=model))
+    worker.worker.replica.submit(Challenge("old", worker.model("old")["settings"] | {"version": 1}))
+    worker.command("finish", with_jobs=True)
+    worker.command("promote", model="old")
+    worker.close()
+    said = streamnb("lessons", "--suspect", state=worker.settings.state).stderr
+    assert "Model 'user:ann' and 1 more: A layer does not judge its labels" in said
+    assert "Model 'plain': A classic model does not judge its labels" in said
+    assert "Model 'old': Version 1 does not judge its labels" in said
+    assert "'default'" not in said

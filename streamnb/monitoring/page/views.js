@@ -16,9 +16,7 @@ function openHistory() {
 }
 
 function openSuspects() {
-  const none = shownModel.kind === "classic"
-    ? empty("A classic model does not judge its labels, so it cannot tell which are suspect. An adaptive one can.")
-    : empty("No label is suspect.");
+  const none = empty(shownModel.why_no_suspects ?? "No label is suspect.");
   listEvents($("#suspect-lessons"), "v1/live/lessons", { model: address.model, suspect: true }, none);
 }
 
