@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import cached_property
 from itertools import islice
@@ -17,6 +17,7 @@ from streamnb.store.pending import PendingEvents
 # Beside the database: the log's end after the last commit. It tells of a WAL file that was lost.
 ACKNOWLEDGED = "acknowledged"
 _READ_RECORDS = 32
+_WAL_BYTES_WHILE_BUSY = 128 * 2**20
 _TRIM_RECORDS, _TRIM_BYTES = 500, 128 * 1024  # at one time
 LOG = Shape("log", "position, record", "position INTEGER PRIMARY KEY, record BLOB", bulk="record")
 
@@ -42,6 +43,7 @@ class Journal(Database):
         self._spare_bytes = 0  # that trimming the log has freed, less those appended since
         self._may_trim = True
         self._descriptors: dict[str, int] = {}
+        self.disk_is_busy: Callable[[], bool] = lambda: False
 
     # Its parts are opened when they are first needed, and so within a reader's transaction.
 
@@ -106,12 +108,15 @@ class Journal(Database):
     def _bound_wal(self, wal: int) -> None:
         """SQLite's own checkpoints would hold up a request for 50 ms. So a thread does most of one.
 
-        The WAL file starts afresh only if the last of it is copied between two transactions.
+        The WAL file starts afresh only if the last of it is copied between two transactions. The
+        next commit then waits for the disk, even that of a scan. So it is put off while a snapshot
+        keeps the disk busy.
         """
         if self.is_syncing():
             return
         mostly_copied, self._syncing = self._syncing is not None, None
-        if os.fstat(wal).st_size <= self.WAL_BYTES:
+        most = _WAL_BYTES_WHILE_BUSY if self.disk_is_busy() else self.WAL_BYTES
+        if os.fstat(wal).st_size <= most:
             return
         if mostly_copied:
             with suppress(sqlite3.OperationalError):  # a full disk: the WAL file has it all

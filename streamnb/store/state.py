@@ -80,6 +80,7 @@ def open_state(directory: Path, seconds: float = 2) -> Iterator[State]:
             store.db.execute(f"PRAGMA application_id = {int.from_bytes(b'SNBS')}")
         store.settle()
         journal.settle()
+        journal.disk_is_busy = store.is_syncing
         hand_over(directory)
         yield State(directory, store, journal)
 

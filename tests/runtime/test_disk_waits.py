@@ -145,6 +145,21 @@ def test_the_journals_wal_file_stays_short_while_events_keep_coming(start, monke
     assert worker.state.journal.pending.counts() == {"default": 300}
 
 
+def test_the_wal_file_grows_for_a_while_rather_than_wait_behind_a_snapshot(start, monkeypatch):
+    monkeypatch.setattr(Journal, "WAL_BYTES", 2**17)
+    monkeypatch.setattr("streamnb.store.journal._WAL_BYTES_WHILE_BUSY", 2**21)
+    worker, sizes, disk = start(), [], threading.Event()
+    monkeypatch.setattr(worker.state.store, "_sync", lambda scrub: disk.wait(60))
+    worker.send(*lessons(5))
+    worker.worker.replica.snapshot(wait=False)
+    for event in unlabelled(lessons(200)):
+        worker.send(event | {"id": f"scan {len(sizes)}"})
+        sizes.append((worker.settings.state / "journal.db-wal").stat().st_size)
+        worker.state.journal.synced(wait=True)
+    disk.set()
+    assert 2**21 < max(sizes) < 2**22
+
+
 @pytest.mark.parametrize(("read", "syncs"), [(("first", "all"), [0, 0, 1]), (None, [1, 2, 2])])
 def test_a_file_waits_for_the_disk_at_its_end_and_a_pipe_at_each_batch(
     tmp_path, monkeypatch, read, syncs
