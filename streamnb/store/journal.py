@@ -23,6 +23,7 @@ LOG = Shape("log", "position, record", "position INTEGER PRIMARY KEY, record BLO
 
 
 class Journal(Database):
+    # A batch pays for each page, and a lone scan for each byte of the five or so that it changes.
     PAGE_BYTES, WAL_BYTES = 16384, 16 * 2**20
     SCHEMA = f"""
         CREATE TABLE facts (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
