@@ -138,7 +138,7 @@ def _write(answers: list[Answer], input: Input, tally: Counter[str]) -> None:
             f"cannot write the predictions: {error.strerror}. The rest of {input.origin} was not "
             "read; what was learned is kept."
         ) from None
-    if DeadLetter not in set(map(type, answers)):
+    if DeadLetter not in map(type, answers):
         return
     for answer in answers:
         if isinstance(answer, DeadLetter):

@@ -84,4 +84,4 @@ def _unsorted(graded: list[Graded]) -> list[Graded]:
 
     A night's labels are often sorted by outcome, and their errors would then look like a change.
     """
-    return sorted(graded, key=lambda each: (each.version or 0) << 32 | crc32(each.id.encode()))
+    return sorted(graded, key=lambda each: (each.version or 0, crc32(each.id.encode())))

@@ -6,7 +6,7 @@ The work for a batch is done once for each distinct header. Drift is worked out 
 import math
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import cached_property
 from itertools import compress
 
@@ -43,7 +43,7 @@ class Lessons:
         self.count, headers = len(sample), _headers(sample)
         self.fields = {field for header in headers for field in fields_of(header)}
         self.having = _having(headers)
-        if self.having.keys() >= set(mail.HEADER_FIELDS):
+        if _are_of_mail(self.having):
             del self.having[mail.HIDDEN]  # spam has it, and so it comes and goes with the spam
         self._small = [features for features in sample if len(features) <= _LARGEST]
 
@@ -120,7 +120,7 @@ class ModelInputs:
             self._judged.clear()
         if (state := (id(named.model), len(named.model.fields))) != self._model:
             self._model, self._known = state, {field.name for field in named.model.fields}
-            if self._known >= set(mail.HEADER_FIELDS):  # no sender chooses the fields of a message
+            if _are_of_mail(self._known):  # no sender chooses the fields of a message
                 self._known.update(mail.FIELDS)
             self._judged.clear()
         return self._lessons
@@ -166,6 +166,10 @@ class ModelInputs:
         self.faults[fault] = before + count, time.time()
         if len(self.faults) > _NAMED_FAULTS:
             del self.faults[next(iter(self.faults))]
+
+
+def _are_of_mail(names: Container[str]) -> bool:
+    return all(name in names for name in mail.HEADER_FIELDS)
 
 
 def _headers(features: Sequence[bytes]) -> dict[bytes, int]:
